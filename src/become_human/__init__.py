@@ -1,0 +1,1 @@
+"""An AI member of Discord group chats."""

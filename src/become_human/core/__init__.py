@@ -1,0 +1,1 @@
+"""The words that every layer shares. Nothing here does I/O."""

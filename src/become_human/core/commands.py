@@ -1,0 +1,65 @@
+"""Slash commands and buttons, the only sources of authority, in words that need no Discord library."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+from become_human.core.texts import Language, Text
+
+
+@dataclass(frozen=True, slots=True)
+class Option:
+    name: str
+    description: Text
+    kind: type[str] | type[int] = str
+    choices: tuple[str, ...] = ()
+    required: bool = False
+
+
+@dataclass(frozen=True, slots=True)
+class Command:
+    name: str
+    description: Text
+    options: tuple[Option, ...] = ()
+    admins_only: bool = False
+    menu_label: Text | None = None  # Also offered on a message's menu, which sets the option `message`.
+
+
+@dataclass(frozen=True, slots=True)
+class Button:
+    """It holds no state but its action, so it still works after a restart."""
+
+    label: str
+    action: str  # `verb:argument`, at most 100 characters.
+    danger: bool = False
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Caller:
+    guild_id: str
+    channel_id: str
+    member_id: str
+    parent_id: str | None = None
+    manages_server: bool = False
+    language: Language = "en"
+
+
+@dataclass(frozen=True, slots=True)
+class Invocation:
+    name: str
+    caller: Caller
+    options: Mapping[str, str | int] = field(default_factory=dict)
+
+
+@dataclass(frozen=True, slots=True)
+class Click:
+    action: str
+    caller: Caller
+
+
+@dataclass(frozen=True, slots=True)
+class Response:
+    """Shown only to the caller, and split if it is long."""
+
+    text: str
+    buttons: tuple[Button, ...] = ()  # At most 25.
+    replaces: bool = False  # After a click: take the place of the message that held the button.

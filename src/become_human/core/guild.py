@@ -1,0 +1,69 @@
+"""A snapshot of one server: who the bot is there, and its roles and channels as they stand."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from enum import StrEnum
+
+
+@dataclass(frozen=True, slots=True)
+class Me:
+    id: str
+    names: tuple[str, ...]  # The first is the one that the server shows.
+
+
+@dataclass(frozen=True, slots=True)
+class Role:
+    id: str  # The guild's own id for @everyone.
+    permissions: int
+    is_bots: bool = False  # Managed for one bot, so no person can hold it.
+
+
+@dataclass(frozen=True, slots=True)
+class Overwrite:
+    target_id: str
+    allow: int = 0
+    deny: int = 0
+    is_member: bool = False
+
+
+class Kind(StrEnum):
+    TEXT = "text"  # Also announcement channels and the chat of a voice channel.
+    FORUM = "forum"
+    THREAD = "thread"  # Also a forum post.
+    PRIVATE_THREAD = "private_thread"
+
+
+@dataclass(frozen=True, slots=True)
+class Channel:
+    id: str
+    name: str
+    kind: Kind = Kind.TEXT
+    parent_id: str | None = None  # A thread's channel, never a category.
+    topic: str = ""
+    overwrites: tuple[Overwrite, ...] = ()  # Without those of members known to be bots.
+
+
+@dataclass(frozen=True, slots=True)
+class Member:
+    id: str
+    name: str
+    username: str = ""
+    is_bot: bool = False
+    roles: tuple[str, ...] = ()  # By name.
+    joined_at: float | None = None
+
+
+@dataclass(frozen=True, slots=True, kw_only=True, eq=False)
+class Guild:
+    """A front makes a new snapshot after each change, so anything derived can be cached by identity."""
+
+    id: str
+    name: str
+    me: Me
+    channels: Mapping[str, Channel] = field(default_factory=dict)  # Archived threads are missing.
+    roles: Mapping[str, Role] = field(default_factory=dict)
+    emoji: tuple[str, ...] = ()  # Each as `<:name:id>`.
+    locale: str | None = None  # Only when the owner chose one: Discord says en-US for everyone else.
+    joined_at: float | None = None
+    system_channel_id: str | None = None
+    upload_limit: int = 10 * 2**20

@@ -1,0 +1,36 @@
+"""Why the bot spoke or did not. Every message that the machine hears ends in a recorded outcome."""
+
+from dataclasses import dataclass
+from enum import StrEnum
+
+
+class Cause(StrEnum):
+    """The values are stored, so they never change."""
+
+    # It spoke.
+    CALLED = "called"
+    FOLLOWED_UP = "followed_up"
+    JOINED_IN = "joined_in"
+    REACTED = "reacted"
+    # It did not look.
+    FROM_BOT = "from_bot"
+    LOW_ATTENTION = "low_attention"
+    TAKEN_UP = "taken_up"
+    WITHDRAWN = "withdrawn"
+    # The model looked.
+    SILENT = "silent"
+    LEFT = "left"
+    # Code held it back. `detail` names the setting, and `until` says when the gate lifts.
+    GATE = "gate"
+    MEMBER_LIMIT = "member_limit"
+    # It could not.
+    NO_PERMISSION = "no_permission"
+    ERROR = "error"
+
+
+@dataclass(frozen=True, slots=True)
+class Outcome:
+    message_ids: tuple[str, ...]
+    cause: Cause
+    detail: str = ""
+    until: float | None = None

@@ -1,0 +1,99 @@
+"""The two sides of a front: `Chat` is what the bot can do there, and `Listener` is what the front tells it."""
+
+import asyncio
+import time
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Protocol
+
+from become_human.core.commands import Button, Click, Command, Invocation, Response
+from become_human.core.events import Event, Message
+from become_human.core.guild import Guild, Member
+
+MESSAGE_LIMIT = 2000  # Code points.
+
+
+class ChatError(Exception):
+    """The chat did not do it, and the front has already retried as far as is useful."""
+
+
+class Forbidden(ChatError):
+    """A permission is missing; the text names it where it is known. Trying again would not help."""
+
+
+class Gone(ChatError):
+    """The message, channel or member does not exist."""
+
+
+@dataclass(frozen=True, slots=True)
+class Upload:
+    filename: str
+    data: bytes
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Post:
+    text: str
+    nonce: str  # At most 25 characters. A repeat within a few minutes returns the first message.
+    reply_to: str | None = None
+    pings: tuple[str, ...] = ()  # The only members whom it may notify. Never everyone or a role.
+    files: tuple[Upload, ...] = ()
+    buttons: tuple[Button, ...] = ()
+
+
+class Chat(Protocol):
+    """Every coroutine raises `ChatError`, and nothing else, when it fails."""
+
+    def guild(self, guild_id: str) -> Guild | None:
+        """The server as it is now. Cheap enough to ask for each message."""
+
+    def missing_permission(self, channel_id: str) -> str | None:
+        """The name of a permission that the bot lacks to post there, known without a request."""
+
+    async def send(self, channel_id: str, post: Post) -> Message: ...
+
+    async def edit(self, channel_id: str, message_id: str, text: str) -> Message:
+        """An edit notifies nobody."""
+
+    async def delete(self, channel_id: str, message_id: str) -> None: ...
+
+    async def react(self, channel_id: str, message_id: str, emoji: str, *, add: bool = True) -> None: ...
+
+    async def show_typing(self, channel_id: str) -> None:
+        """The indicator lasts ten seconds, or until the next post."""
+
+    async def history(self, channel_id: str, limit: int, *, after: str | None = None) -> list[Message]:
+        """The newest `limit` messages, oldest first. With `after`, none is fetched if that is the last one."""
+
+    async def fetch(self, channel_id: str, message_id: str) -> Message: ...
+
+    async def member(self, guild_id: str, member_id: str) -> Member: ...
+
+    async def set_away(self, away: bool) -> None: ...
+
+
+class Listener(Protocol):
+    @property
+    def commands(self) -> Sequence[Command]: ...
+
+    def arrive(self, guild_id: str) -> None:
+        """A server is available: at start, on joining it, or after a gap in which events were lost."""
+
+    def leave(self, guild_id: str) -> None: ...
+
+    def hear(self, event: Event) -> None:
+        """Called in the order of arrival, the bot's own messages included. It never raises."""
+
+    async def command(self, invocation: Invocation) -> Response: ...
+
+    async def click(self, click: Click) -> Response: ...
+
+
+class Clock:
+    """The wall clock, as an object so that tests can skip ahead."""
+
+    def now(self) -> float:
+        return time.time()
+
+    async def sleep(self, seconds: float) -> None:
+        await asyncio.sleep(seconds)

@@ -1,0 +1,42 @@
+"""How talk becomes summaries, and summaries become notes."""
+
+from pydantic import NonNegativeFloat
+
+from become_human.core.settings.base import Positive, Section
+
+
+class Compaction(Section):
+    enabled: bool = True
+    """Older talk is summarised."""
+    max_events_before_compaction: Positive = 120
+    """A channel is summarised once it has more unsummarised messages than this."""
+    min_events_per_summary: Positive = 20
+    """The fewest messages in a summary of a channel that is still talking."""
+
+
+class Dream(Section):
+    enabled: bool = True
+    """Summaries are distilled into long-term notes."""
+    interval_minutes: NonNegativeFloat = 120
+    """The shortest time between two runs, unless an admin asks."""
+    run_on_conversation_end: bool = True
+    """Dream when the bot leaves a conversation."""
+    run_on_compaction: bool = True
+    """Dream after a new summary."""
+    max_history_entries_per_run: Positive = 20
+    """How many summaries one run reads."""
+    max_iterations: Positive = 10
+    """How many model requests one run may make."""
+    max_history_entries: Positive = 500
+    """How many summaries are kept."""
+    allow_edit_soul: bool = True
+    """Dream may keep a Learned section in SOUL.md."""
+    allow_edit_group: bool = True
+    """Dream may keep a Learned section in GROUP.md."""
+    allow_edit_user_profiles: bool = True
+    """Dream may write to members' profiles."""
+
+
+class Memory(Section):
+    compaction: Compaction = Compaction()
+    dream: Dream = Dream()

@@ -1,0 +1,49 @@
+"""What the bot can do besides talk."""
+
+from typing import Literal
+
+from pydantic import SecretStr
+
+from become_human.core.settings.base import Positive, Section
+
+
+class Tools(Section):
+    workspace_files: bool = True
+    """Read, write and search the workspace."""
+    memory: bool = True
+    """Remember and forget on request."""
+    discord_actions: bool = True
+    """Send, edit and delete its own messages, react, and search the history."""
+    fetch_url: bool = True
+    """Read web pages."""
+    read_attachment: bool = True
+    """Read what members attach."""
+    sandbox_exec: bool = True
+    """Run programs in the sandbox."""
+    search_internet: bool = True
+    """Search the web. It also needs a key for `search`."""
+    image_generation: bool = True
+    """Make and edit pictures."""
+
+
+class Sandbox(Section):
+    enabled: bool = True
+    """Isolate programs with bubblewrap. Off, they run as the bot's own user."""
+    network: bool = True
+    """Programs in the sandbox can reach the internet."""
+    timeout_ms: Positive = 30_000
+    """How long a program may run."""
+    output_limit_bytes: Positive = 131_072
+    """How much a program may print."""
+
+
+class Search(Section):
+    provider: Literal["tavily"] = "tavily"
+    """The search service."""
+    api_key: SecretStr | None = None
+    """Its key."""
+
+
+class Skills(Section):
+    require_approval: bool = False
+    """Every skill made in chat waits for an admin."""

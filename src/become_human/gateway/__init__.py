@@ -1,0 +1,1 @@
+"""The Discord front. No other package imports discord.py."""

@@ -1,0 +1,1 @@
+"""What the bot knows, and where it may repeat it."""

@@ -1,0 +1,1 @@
+"""Runs the effects that the turn machine asks for, behind any front."""

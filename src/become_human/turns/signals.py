@@ -1,0 +1,118 @@
+"""What goes into the machine, and what it asks for in return."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+from become_human.core.events import Message
+from become_human.core.outcomes import Cause, Outcome
+
+Action = Literal["reply", "react", "wait", "silent", "leave"]
+Occasion = Literal["called", "follow_up", "ambient"]
+
+
+@dataclass(frozen=True, slots=True)
+class Verdict:
+    action: Action
+    confidence: float
+    reason: str = ""
+    target_ids: tuple[str, ...] = ()
+    emoji: str | None = None
+    aimed_at_me: bool | None = None  # Whether the targets were meant for the bot, if the model said.
+
+
+# Signals
+
+
+@dataclass(frozen=True, slots=True)
+class Heard:
+    """Someone else's message."""
+
+    message: Message
+    late: bool = (
+        False  # Found by catching up, so only a call in it still counts. It may have been seen before.
+    )
+    barred: Cause | None = None  # A limit kept outside the channel forbids spending anything on it.
+
+
+@dataclass(frozen=True, slots=True)
+class Reworded:
+    """Someone else edited their message."""
+
+    message: Message
+
+
+@dataclass(frozen=True, slots=True)
+class Withdrawn:
+    message_id: str
+
+
+@dataclass(frozen=True, slots=True)
+class Typed:
+    member_id: str
+
+
+@dataclass(frozen=True, slots=True)
+class Woke:
+    """The time in `State.wake_at` has come. An early or repeated one is harmless."""
+
+
+@dataclass(frozen=True, slots=True)
+class Judged:
+    """Ends a `Look`."""
+
+    verdict: Verdict | None  # None when the request failed or could not be read.
+    error: str = ""
+    cause: Cause = Cause.ERROR
+
+
+@dataclass(frozen=True, slots=True)
+class Spoke:
+    """Ends an `Answer`, even a cancelled one."""
+
+    posts: tuple[Message, ...]  # Empty when nothing stands in the channel, or only a notice.
+    failure: Cause | None = None
+    detail: str = ""
+
+
+Signal = Heard | Reworded | Withdrawn | Typed | Woke | Judged | Spoke
+
+
+# Effects
+
+
+@dataclass(frozen=True, slots=True)
+class Owe:
+    """This call will end in an `Outcome`. It is kept on disk until then, so a restart can answer it."""
+
+    message: Message
+
+
+@dataclass(frozen=True, slots=True)
+class Look:
+    """Ask the model whether to speak. At most one is under way."""
+
+    message_ids: tuple[str, ...]
+    occasion: Occasion
+
+
+@dataclass(frozen=True, slots=True)
+class Answer:
+    """Write and post one answer to these messages, oldest first. At most one is under way."""
+
+    message_ids: tuple[str, ...]
+    occasion: Occasion
+    reason: str = ""  # The model's own, after a look.
+
+
+@dataclass(frozen=True, slots=True)
+class Cancel:
+    """Stop the answer under way and take back what it has posted."""
+
+
+@dataclass(frozen=True, slots=True)
+class React:
+    message_id: str
+    emoji: str
+
+
+Effect = Owe | Look | Answer | Cancel | React | Outcome
