@@ -1,4 +1,4 @@
-"""The two sides of a front: `Chat` is what the bot can do there, and `Listener` is what the front tells it."""
+"""The two sides of a front: `Chat` is what the bot can do there, `Listener` is what the front tells it."""
 
 import asyncio
 import time
@@ -63,7 +63,7 @@ class Chat(Protocol):
         """The indicator lasts ten seconds, or until the next post."""
 
     async def history(self, channel_id: str, limit: int, *, after: str | None = None) -> list[Message]:
-        """The newest `limit` messages, oldest first. With `after`, none is fetched if that is the last one."""
+        """The newest `limit` messages, oldest first. Nothing, and no request, if `after` is the last."""
 
     async def fetch(self, channel_id: str, message_id: str) -> Message: ...
 

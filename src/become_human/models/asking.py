@@ -26,7 +26,7 @@ class Request:
 
 
 class ModelFailure(Exception):
-    """No answer came, retries included. The text is for the owner, never for a channel, and holds no secret."""
+    """No answer came, retries included. The text is for the owner, not a channel, and holds no secret."""
 
 
 class TooLong(ModelFailure):
