@@ -1,0 +1,157 @@
+"""The `openai-compatible` provider: a request as OpenAI, OpenRouter, Ollama, vLLM or llama.cpp reads it."""
+
+import hashlib
+from collections.abc import Set
+from contextlib import AbstractAsyncContextManager
+
+import openai
+from pydantic_ai import exceptions
+from pydantic_ai.direct import model_request_stream
+from pydantic_ai.models import Model, ModelRequestParameters, StreamedResponse
+from pydantic_ai.models.openai import OpenAIChatModel, OpenAIChatModelSettings, OpenAIResponsesModel
+from pydantic_ai.output import OutputObjectDefinition
+from pydantic_ai.profiles.openai import OpenAIModelProfile
+
+from become_human.core.errors import Refusal
+from become_human.core.settings.llm import Llm
+from become_human.models.asking import Request
+from become_human.models.endpoint import Endpoint, Service
+from become_human.models.faults import overflowed
+from become_human.models.options import Option
+from become_human.models.pictures import has_pictures, without_pictures
+
+PROFILE = OpenAIModelProfile(
+    # A model's name says little about the server behind it, so the server gets to refuse these itself.
+    supports_tools=True,
+    supports_image_input=True,
+    supports_json_schema_output=True,
+    # Strict chat templates take one system message, at the start.
+    openai_chat_supports_multiple_system_messages=False,
+    supports_inline_system_prompts=False,
+    openai_chat_streaming_requires_finish_reason=True,
+    openai_chat_supports_max_completion_tokens=True,
+)
+QUOTED_CHARS = 200
+
+
+class Compatible:
+    def __init__(self, llm: Llm) -> None:
+        self.name = llm.model
+        self._reasoning = llm.reasoning
+        self._endpoint = Endpoint.of(llm)
+        self._client = self._endpoint.client()
+        try:
+            self._model = _model(self.name, self._endpoint.service, self._client)
+        except exceptions.UserError as error:
+            raise Refusal(f"Fix llm.model in config.json. {error}") from None
+
+    async def check(self) -> None:
+        await self._endpoint.check(self._client)
+
+    def options(self, request: Request, without: Set[Option]) -> set[Option]:
+        service = self._endpoint.service
+        # OpenAI's newer models refuse `max_tokens`, and Ollama silently ignores its successor.
+        old_limit = service != "openai" and Option.MAX_TOKENS not in without
+        wanted = {
+            Option.REASONING: True,
+            Option.CACHE_KEY: service in ("openai", "openrouter"),
+            Option.SCHEMA: request.schema is not None,
+            Option.USAGE: True,
+            Option.MAX_TOKENS: old_limit,
+            Option.MAX_COMPLETION_TOKENS: not old_limit,
+            Option.PICTURES: has_pictures(request.messages),
+            Option.TOOLS: bool(request.tools),
+        }
+        return {option for option, applies in wanted.items() if applies and option not in without}
+
+    def stream(self, request: Request, options: Set[Option]) -> AbstractAsyncContextManager[StreamedResponse]:
+        schema = dict(request.schema) if request.schema and Option.SCHEMA in options else None
+        return model_request_stream(
+            self._model,
+            request.messages if Option.PICTURES in options else without_pictures(request.messages),
+            model_settings=self._settings(request, options),
+            model_request_parameters=ModelRequestParameters(
+                function_tools=list(request.tools) if Option.TOOLS in options else [],
+                output_mode="native" if schema else "text",
+                output_object=OutputObjectDefinition(schema, name=request.purpose) if schema else None,
+            ),
+        )
+
+    def _settings(self, request: Request, options: Set[Option]) -> OpenAIChatModelSettings:
+        body: dict[str, object] = {}
+        settings = OpenAIChatModelSettings(
+            extra_headers={"X-Request-Purpose": request.purpose}, extra_body=body
+        )
+        if isinstance(self._model, OpenAIResponsesModel):
+            settings["openai_store"] = False  # That API keeps conversations unless told not to.
+        if Option.REASONING in options:
+            settings["openai_reasoning_effort"] = self._reasoning
+        if Option.CACHE_KEY in options:
+            place = f"{request.guild_id}/{request.channel_id}/{request.purpose}"
+            settings["openai_prompt_cache_key"] = hashlib.sha256(place.encode()).hexdigest()[:32]
+        if Option.MAX_COMPLETION_TOKENS in options:
+            settings["max_tokens"] = request.max_tokens
+        if Option.MAX_TOKENS in options:
+            body["max_tokens"] = request.max_tokens
+        if Option.USAGE not in options:
+            body["stream_options"] = openai.omit
+        return settings
+
+    def explain(self, error: exceptions.AgentRunError) -> str:
+        endpoint, status = self._endpoint, getattr(error, "status_code", None)
+        if status == 401:
+            return endpoint.key_rejected
+        if status == 402 or isinstance(error, exceptions.ModelQuotaExceededError):
+            return f"The account at {endpoint} is out of credit or quota. Add some, or change llm.model."
+        if isinstance(error, exceptions.ModelConnectionError) and error.phase != "read":
+            return endpoint.unreachable
+        if overflowed(error):
+            fix = "Set llm.contextWindow to the model's real size."
+        elif status == 404:
+            fix = "Check llm.model, and llm.baseURL, which usually ends in /v1."
+        elif status == 429:
+            fix = "If this is frequent, raise the account's rate limit."
+        elif status and status < 500:
+            fix = "Check llm.model, and that the key may use it."
+        else:
+            fix = "If this lasts, check the server's status or log."
+        cause = f"HTTP {status}, {self._quote(error)}" if status else self._quote(error)
+        return f"{self.name} at {endpoint} failed ({cause}). {fix}"
+
+    def _quote(self, error: exceptions.AgentRunError) -> str:
+        """The server's own sentence. The rest of its body may echo the prompt."""
+        body = getattr(error, "body", None) or error.message
+        text = str(body.get("message", "no reason given") if isinstance(body, dict) else body)
+        if self._endpoint.key:
+            text = text.replace(self._endpoint.key, "[key]")
+        return " ".join(text[:QUOTED_CHARS].split())
+
+    async def aclose(self) -> None:
+        await self._client.close()
+
+
+def _model(name: str, service: Service, client: openai.AsyncOpenAI) -> Model:
+    match service:
+        case "openai":
+            from pydantic_ai.providers.openai import OpenAIProvider
+
+            provider = OpenAIProvider(openai_client=client)
+            model = OpenAIChatModel(name, provider=provider, profile=PROFILE)
+            # The newest models use tools only through the Responses API.
+            if model.profile.get("openai_chat_function_tools_require_reasoning_off"):
+                return OpenAIResponsesModel(name, provider=provider, profile=PROFILE)
+            return model
+        case "openrouter":
+            from pydantic_ai.models.openrouter import OpenRouterModel
+            from pydantic_ai.providers.openrouter import OpenRouterProvider
+
+            return OpenRouterModel(name, provider=OpenRouterProvider(openai_client=client), profile=PROFILE)
+        case "ollama":
+            from pydantic_ai.providers.ollama import OllamaProvider
+
+            return OpenAIChatModel(name, provider=OllamaProvider(openai_client=client), profile=PROFILE)
+        case "other":
+            from pydantic_ai.providers.openai_compatible import OpenAICompatibleProvider
+
+            generic = OpenAICompatibleProvider("openai-compatible", openai_client=client)
+            return OpenAIChatModel(name, provider=generic, profile=PROFILE)

@@ -1,0 +1,108 @@
+"""The line to one model. A request ends in a whole answer or a ModelFailure, never in half of one."""
+
+import asyncio
+from collections.abc import Set
+
+import structlog
+from pydantic_ai.exceptions import AgentRunError, ModelEmptyResponseError
+from pydantic_ai.messages import ModelResponse, TextPart
+
+from become_human.core.ports import Clock
+from become_human.core.settings.llm import Llm
+from become_human.models import faults
+from become_human.models.asking import ModelFailure, OnText, Request, TooLong
+from become_human.models.options import Option, Refused
+from become_human.models.provider import Provider
+
+log = structlog.get_logger()
+
+# However long a server asks for, it is asked again this often: its owner may have raised the limit.
+LONGEST_REST_SECONDS = 900
+
+
+class Line:
+    def __init__(self, provider: Provider, llm: Llm, clock: Clock) -> None:
+        self.provider = provider
+        self.context_window = llm.context_window
+        self._idle_seconds = llm.timeout_ms / 1000
+        self._clock = clock
+        self._refused = Refused(provider.name)
+        self._resting_until = 0.0
+
+    async def ask(self, request: Request, on_text: OnText | None) -> ModelResponse:
+        dropped: dict[Option, bool] = {}
+        failures: list[float] = []
+        while True:
+            await self._rest()
+            options = self.provider.options(request, self._refused.at(self._clock.now()) | dropped.keys())
+            try:
+                response = await self._try(request, options, on_text)
+            except AgentRunError as error:
+                # No error is chained: a server's body can hold the key or the prompt.
+                if faults.overflowed(error):
+                    self.context_window = faults.stated_window(error) or self.context_window
+                    raise TooLong(self._explain(error)) from None
+                if culprit := faults.culprit(error, options):
+                    dropped.update([culprit])
+                    continue
+                failures.append(self._clock.now())
+                await self._back_off(error, failures)
+            else:
+                self._refused.learn(options, dropped, self._clock.now())
+                return response
+
+    async def _rest(self) -> None:
+        """One Retry-After binds every request."""
+        while (left := self._resting_until - self._clock.now()) > 0:
+            if left > faults.LONGEST_RETRY_AFTER:
+                raise ModelFailure(
+                    f"{self.provider.name} asked not to be called for another {left:.0f} s. "
+                    "If this is frequent, raise the account's rate limit."
+                )
+            await self._clock.sleep(left)
+
+    async def _back_off(self, error: AgentRunError, failures: list[float]) -> None:
+        rest = min(faults.retry_after(error), LONGEST_REST_SECONDS)
+        self._resting_until = max(self._resting_until, failures[-1] + rest)
+        wait = faults.pause(error, len(failures) - 1, failures[-1] - failures[0])
+        if wait is None:
+            raise ModelFailure(self._explain(error)) from None
+        log.info("Retrying a model request", cause=self._explain(error), seconds=wait)
+        await self._clock.sleep(wait)
+
+    def _explain(self, error: AgentRunError) -> str:
+        return error.message if isinstance(error, _Silence) else self.provider.explain(error)
+
+    async def _try(self, request: Request, options: Set[Option], on_text: OnText | None) -> ModelResponse:
+        name, shown = self.provider.name, ""
+        try:
+            # Not the socket's timeout: a gateway's keep-alive comments would satisfy that for ever.
+            async with asyncio.timeout(self._idle_seconds) as idle:
+                async with self.provider.stream(request, options) as stream:
+                    async for _ in stream:
+                        idle.reschedule(asyncio.get_running_loop().time() + self._idle_seconds)
+                        if on_text and (text := _text(stream.get())) != shown:
+                            on_text(name, shown := text)
+        except TimeoutError:
+            raise _Silence(
+                f"{name} sent nothing for {self._idle_seconds:g} s. If it is only slow, raise llm.timeoutMs."
+            ) from None
+        response = stream.get()
+        if response.finish_reason == "error":
+            raise AgentRunError("the answer broke off with an error")
+        if _text(response).strip() or response.tool_calls:
+            return response
+        # The same request would end the same way, and be paid for again.
+        if response.finish_reason == "length":
+            raise ModelFailure(f"{name} spent all its tokens on thinking. Lower llm.reasoning.")
+        if response.finish_reason == "content_filter":
+            raise ModelFailure(f"The provider's content filter withheld the answer of {name}.")
+        raise ModelEmptyResponseError(name, "the answer was empty")
+
+
+class _Silence(AgentRunError):
+    """The model sent nothing for `llm.timeoutMs`."""
+
+
+def _text(response: ModelResponse) -> str:
+    return "".join(part.content for part in response.parts if isinstance(part, TextPart))
