@@ -1,6 +1,11 @@
 """config.json as typed values. Every key has a default, so a file may hold any subset."""
 
-from become_human.core.settings.base import Section
+import re
+from zoneinfo import ZoneInfo
+
+from pydantic import field_validator
+
+from become_human.core.settings.base import Name, Section
 from become_human.core.settings.conversation import Conversation
 from become_human.core.settings.discord import Discord, Streaming
 from become_human.core.settings.llm import Context, Images, Llm, Observability
@@ -11,12 +16,28 @@ DEFAULT_HOME = "~/.discord-bot-become-human-2"
 
 
 class Runtime(Section):
-    root_dir: str = DEFAULT_HOME
+    root_dir: Name = DEFAULT_HOME
     """The home, unless `--home` or `BECOME_HUMAN_HOME` names another."""
     default_locale: str = "ko-KR"
     """The language of fixed texts, and of answers when the chat gives no hint."""
     timezone: str = "Asia/Seoul"
     """The time zone in which times are read and told."""
+
+    @field_validator("default_locale")
+    @classmethod
+    def _is_a_language_tag(cls, tag: str) -> str:
+        if not re.fullmatch(r"[A-Za-z]{2,3}([-_][A-Za-z0-9]{1,8})*", tag):
+            raise ValueError("It should be a language tag such as ko-KR or en-US")
+        return tag
+
+    @field_validator("timezone")
+    @classmethod
+    def _is_a_time_zone(cls, name: str) -> str:
+        try:
+            ZoneInfo(name)
+        except (KeyError, ValueError, OSError):
+            raise ValueError("It should be a time zone such as Asia/Seoul, Europe/Paris or UTC") from None
+        return name
 
 
 class Settings(Section):

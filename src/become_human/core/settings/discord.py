@@ -1,22 +1,22 @@
 """Where the bot listens, and how its messages go out."""
 
-from typing import Annotated
+from typing import Annotated, Self
 
-from pydantic import Field
+from pydantic import Field, model_validator
 
-from become_human.core.settings.base import Count, Id, Positive, Section
+from become_human.core.settings.base import FROM_LIST, Count, EnvName, Ids, Positive, Section, Url
 
 PartLength = Annotated[int, Field(ge=100, le=2000)]
 
 
 class Discord(Section):
-    token_env: str = "DISCORD_BOT_TOKEN"
+    token_env: EnvName = "DISCORD_BOT_TOKEN"
     """The environment variable that holds the bot token."""
-    allowed_guild_ids: tuple[Id, ...] = ()
+    allowed_guild_ids: Ids = ()
     """The servers it works in. Empty means all."""
-    allowed_channel_ids: tuple[Id, ...] = ()
+    allowed_channel_ids: Ids = ()
     """The channels it reads, with their threads and forum posts. Empty means all."""
-    admin_user_ids: tuple[Id, ...] = ()
+    admin_user_ids: Ids = ()
     """Admins, besides members who have Manage Server."""
     enable_mentions: bool = True
     """A mention calls the bot."""
@@ -26,12 +26,26 @@ class Discord(Section):
     """The bot may react with emoji."""
     enable_message_edit_streaming: bool = True
     """An answer grows by edits while it is written."""
-    api_base_url: str = Field("https://discord.com/api/v10", alias="apiBaseURL")
+    api_base_url: Url = Field("https://discord.com/api/v10", alias="apiBaseURL")
     """Discord's REST address, for a proxy or a stand-in."""
     shard_count: Positive | None = None
     """How many shards there are in all. By default, as many as Discord recommends."""
-    shard_ids: tuple[Count, ...] | None = None
+    shard_ids: Annotated[tuple[Count, ...], FROM_LIST] | None = None
     """The shards that this process serves. By default, all."""
+
+    @model_validator(mode="after")
+    def _shards_exist(self) -> Self:
+        ids, count = self.shard_ids, self.shard_count
+        if ids is None:
+            return self
+        if count is None:
+            raise ValueError(f"shardIds is {list(ids)}, so shardCount should be set too")
+        if not ids or max(ids) >= count or len(set(ids)) < len(ids):
+            raise ValueError(
+                f"shardIds is {list(ids)}. With shardCount {count} it should list one or more "
+                f"of 0 to {count - 1}, each once"
+            )
+        return self
 
     def allows_guild(self, guild_id: str) -> bool:
         return not self.allowed_guild_ids or guild_id in self.allowed_guild_ids
@@ -52,3 +66,12 @@ class Streaming(Section):
     """An answer that must be split is cut at a natural break before this length."""
     hard_limit_chars: PartLength = 1950
     """No message is longer than this."""
+
+    @model_validator(mode="after")
+    def _soft_is_within_hard(self) -> Self:
+        if self.soft_limit_chars > self.hard_limit_chars:
+            raise ValueError(
+                f"softLimitChars is {self.soft_limit_chars}. "
+                f"It should be at most hardLimitChars, which is {self.hard_limit_chars}"
+            )
+        return self

@@ -2,9 +2,9 @@
 
 from typing import Annotated, Literal
 
-from pydantic import Field
+from pydantic import Field, model_validator
 
-from become_human.core.settings.base import Count, Positive, Section
+from become_human.core.settings.base import Count, EnvName, Name, Positive, Section, Url
 
 ImageBytes = Annotated[int, Field(gt=0, le=32 * 2**20)]
 
@@ -19,7 +19,7 @@ class UsageLimit(Section):
 
 
 class Codex(Section):
-    auth_path: str = "~/.discord-bot-become-human-2/codex-auth.json"
+    auth_path: Name = "~/.discord-bot-become-human-2/codex-auth.json"
     """Where the login is kept. The default moves with the home."""
     transport: Literal["auto", "responses", "websocket"] = "auto"
     """`responses` is SSE; `auto` is a websocket that falls back to SSE."""
@@ -29,19 +29,26 @@ class Codex(Section):
 class Llm(Section):
     provider: Literal["openai-codex", "openai-compatible"] = "openai-codex"
     """A Codex subscription, or any endpoint that speaks OpenAI's chat completions."""
-    model: str = "gpt-6.1-sol"
+    model: Name = "gpt-6.1-sol"
     """The model's name. With `openai-compatible` the default is `gpt-5.5`."""
     reasoning: Literal["low", "medium", "high", "xhigh"] = "medium"
     """Reasoning effort. It is dropped for a model that refuses it."""
-    base_url: str = Field("https://api.openai.com/v1", alias="baseURL")
+    base_url: Url = Field("https://api.openai.com/v1", alias="baseURL")
     """The endpoint of `openai-compatible`."""
-    api_key_env: str = "OPENAI_API_KEY"
+    api_key_env: EnvName = "OPENAI_API_KEY"
     """The environment variable that holds the endpoint's key."""
     context_window: Positive = 128_000
     """How many tokens the model can take."""
     timeout_ms: Positive = 120_000
     """How long a model may send nothing before the request counts as failed."""
     codex: Codex = Codex()
+
+    @model_validator(mode="before")
+    @classmethod
+    def _model_follows_provider(cls, given: object) -> object:
+        if isinstance(given, dict) and given.get("provider") == "openai-compatible":
+            return {"model": "gpt-5.5"} | given
+        return given
 
 
 class Context(Section):
@@ -70,7 +77,7 @@ class Context(Section):
 
 
 class Images(Section):
-    openai_model: str = "gpt-image-2.6-sunburst"
+    openai_model: Name = "gpt-image-2.6-sunburst"
     """The image model used with an OpenAI key."""
     timeout_ms: Positive = 180_000
     """How long a picture may take."""
@@ -81,11 +88,11 @@ class Images(Section):
 
 
 class Langfuse(Section):
-    public_key_env: str = "LANGFUSE_PUBLIC_KEY"
+    public_key_env: EnvName = "LANGFUSE_PUBLIC_KEY"
     """The environment variable that holds the public key."""
-    secret_key_env: str = "LANGFUSE_SECRET_KEY"
+    secret_key_env: EnvName = "LANGFUSE_SECRET_KEY"
     """The environment variable that holds the secret key."""
-    host: str = "https://cloud.langfuse.com"
+    host: Url = "https://cloud.langfuse.com"
     """Where traces go."""
 
 

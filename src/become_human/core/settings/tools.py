@@ -1,8 +1,8 @@
 """What the bot can do besides talk."""
 
-from typing import Literal
+from typing import Annotated, Literal
 
-from pydantic import SecretStr
+from pydantic import SecretStr, Strict
 
 from become_human.core.settings.base import Positive, Section
 
@@ -40,7 +40,7 @@ class Sandbox(Section):
 class Search(Section):
     provider: Literal["tavily"] = "tavily"
     """The search service."""
-    api_key: SecretStr | None = None
+    api_key: Annotated[SecretStr, Strict(False)] | None = None
     """Its key."""
 
 

@@ -1,0 +1,37 @@
+"""The `become-human` command. `--help` imports every command's file, so those import little at the top."""
+
+import sys
+from importlib import import_module
+
+from cyclopts import App
+
+from become_human.core.errors import Refusal
+from become_human.core.secrets import redact
+
+# Each is the function, or the App of subcommands, of that name in the file of that name.
+COMMANDS = [
+    "run",
+]
+
+
+def main() -> None:
+    app = App(
+        name="become-human",
+        help="An AI member of Discord group chats that knows when to speak.",
+        help_format="plaintext",  # Markdown would import a parser for every `--help`.
+        version=_version,
+    )
+    try:
+        for name in COMMANDS:
+            app.command(getattr(import_module(f"{__name__}.{name}"), name), name=name)
+        app()
+    except Refusal as refusal:
+        sys.exit(redact(str(refusal)))
+    except KeyboardInterrupt:
+        sys.exit(130)
+
+
+def _version() -> str:
+    from importlib.metadata import version
+
+    return version("become-human")

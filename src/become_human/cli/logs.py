@@ -1,0 +1,90 @@
+"""One log on stderr for the bot and its libraries. Every line is cleared of secrets as it goes out."""
+
+import logging
+import os
+import sys
+from types import TracebackType
+
+import structlog
+from structlog.typing import Processor
+
+from become_human.core.secrets import redact
+
+_OURS = "become_human"
+_LEVELS = {
+    "trace": logging.DEBUG,
+    "debug": logging.DEBUG,
+    "info": logging.INFO,
+    "warn": logging.WARNING,
+    "warning": logging.WARNING,
+    "error": logging.ERROR,
+    "fatal": logging.CRITICAL,
+    "critical": logging.CRITICAL,
+    "silent": logging.CRITICAL + 1,
+}
+
+
+class _Redacting(structlog.stdlib.ProcessorFormatter):
+    def format(self, record: logging.LogRecord) -> str:
+        return redact(super().format(record))
+
+
+def start_logging() -> None:
+    """Follow `LOG_LEVEL` (or `BOT_LOG_LEVEL`) and `LOG_FORMAT`."""
+    asked = _variable("LOG_LEVEL") or _variable("BOT_LOG_LEVEL") or "info"
+    as_json = _variable("LOG_FORMAT") == "json"
+    stamps: list[Processor] = [
+        structlog.contextvars.merge_contextvars,
+        structlog.stdlib.add_log_level,
+        structlog.processors.TimeStamper("iso" if as_json else "%Y-%m-%d %H:%M:%S", utc=as_json),
+    ]
+    handler = logging.StreamHandler(sys.stderr)
+    handler.addFilter(_may_be_shown)
+    handler.setFormatter(
+        _Redacting(
+            processors=_rendering(as_json), foreign_pre_chain=[*stamps, structlog.stdlib.add_logger_name]
+        )
+    )
+    level = _LEVELS.get(asked, logging.INFO)
+    handler.setLevel(level)
+    logging.basicConfig(handlers=[handler], level=logging.WARNING, force=True)
+    logging.getLogger(_OURS).setLevel(level)
+    logging.captureWarnings(True)
+    structlog.configure(
+        processors=[structlog.stdlib.filter_by_level, *stamps, _Redacting.wrap_for_formatter],
+        logger_factory=lambda *_: logging.getLogger(_OURS),
+        wrapper_class=structlog.stdlib.BoundLogger,
+    )
+    sys.excepthook = _report_crash
+    if asked not in _LEVELS:
+        structlog.get_logger().warning(
+            "Unknown LOG_LEVEL, so it is info", given=asked, known=", ".join(_LEVELS)
+        )
+
+
+def _variable(name: str) -> str:
+    return os.environ.get(name, "").strip().lower()
+
+
+def _may_be_shown(record: logging.LogRecord) -> bool:
+    # Below a warning, libraries log payloads and headers, and some lower their own level (OPENAI_LOG).
+    return record.name == _OURS or record.levelno >= logging.WARNING
+
+
+def _rendering(as_json: bool) -> list[Processor]:
+    if as_json:
+        return [
+            _Redacting.remove_processors_meta,
+            structlog.processors.format_exc_info,
+            structlog.processors.JSONRenderer(ensure_ascii=False),
+        ]
+    # Windows would need colorama for colours. Rich's tracebacks would show locals, and so tokens and chat.
+    colors = sys.stderr.isatty() and os.name != "nt" and not os.environ.get("NO_COLOR")
+    return [
+        _Redacting.remove_processors_meta,
+        structlog.dev.ConsoleRenderer(colors=colors, exception_formatter=structlog.dev.plain_traceback),
+    ]
+
+
+def _report_crash(kind: type[BaseException], error: BaseException, trace: TracebackType | None) -> None:
+    structlog.get_logger().critical("Stopped by an unexpected error", exc_info=(kind, error, trace))

@@ -1,0 +1,12 @@
+"""What every command does first: `.env`, then logging, then the settings, whose warnings need both."""
+
+from pathlib import Path
+
+from become_human.cli.logs import start_logging
+from become_human.core.settings import Settings
+from become_human.store.config import open_home
+from become_human.store.home import Home
+
+
+def start(home_option: Path | None) -> tuple[Home, Settings]:
+    return open_home(home_option, on_environment=start_logging)

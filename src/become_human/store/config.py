@@ -1,0 +1,103 @@
+"""Finding the home, and loading its environment and settings. An existing config.json is never written."""
+
+import io
+import os
+import tempfile
+from collections.abc import Callable
+from pathlib import Path
+
+from dotenv import dotenv_values
+
+from become_human.core.errors import Refusal
+from become_human.core.secrets import keep_secret
+from become_human.core.settings import DEFAULT_HOME, Settings
+from become_human.store.config_file import parse_settings, read_text, warn
+from become_human.store.files import make_folder, write_atomically
+from become_human.store.home import Home, full_path
+
+
+def open_home(
+    option: Path | None, *, on_environment: Callable[[], None] | None = None
+) -> tuple[Home, Settings]:
+    """Find the home, load `.env`, write the defaults on a first run, and read the settings.
+
+    `on_environment` is called once the environment is complete, and before any warning is logged.
+    """
+    _load_env(Path.cwd())
+    home = _find(option)
+    _load_env(home.root)
+    if home.moved_from:
+        _load_env(home.moved_from)
+    if on_environment:
+        on_environment()
+    _furnish(home)
+    if home.moved_from and (unused := home.root / "config.json").exists():
+        warn(unused, f"This file is not read: the settings come from {home.config_path}.")
+    return home, read_settings(home.config_path)
+
+
+def read_settings(path: Path) -> Settings:
+    """Read config.json, log what is doubtful in it, and keep the secrets that it names out of the logs."""
+    settings, doubts = parse_settings(path)
+    names = [settings.discord.token_env, settings.llm.api_key_env]
+    if langfuse := settings.observability.langfuse:
+        names += [langfuse.public_key_env, langfuse.secret_key_env]
+    for name in names:
+        keep_secret(os.environ.get(name, ""))
+    if settings.search.api_key:
+        keep_secret(settings.search.api_key.get_secret_value())
+    for doubt in doubts:
+        warn(path, doubt)
+    return settings
+
+
+def secret(env_name: str, what: str) -> str:
+    """The value of a secret variable. `what` names it for the owner, as in "the Discord bot token"."""
+    value = os.environ.get(env_name, "").strip()
+    # A name that is not in capitals may be the secret itself, pasted in the wrong place.
+    name = env_name if env_name.isupper() else "<the variable that config.json names>"
+    if not value:
+        raise Refusal(
+            f"{name} is not set. It should hold {what}.\n"
+            f"Add the line {name}=... to a .env file in this folder or in the bot's home, or export it."
+        )
+    keep_secret(value)
+    if not (value.isascii() and value.isprintable()):
+        raise Refusal(f"{name} has a line break or a character that no key has. Copy {what} again.")
+    return value
+
+
+def _find(option: Path | None) -> Home:
+    if named := option or os.environ.get("BECOME_HUMAN_HOME", "").strip():
+        # A copy's `runtime.rootDir` still names the original, so it is not followed.
+        return Home(full_path(named))
+    usual = Home(full_path(DEFAULT_HOME))
+    if not os.path.lexists(usual.config_path):
+        return usual
+    root = full_path(parse_settings(usual.config_path)[0].runtime.root_dir)
+    return usual if root.resolve() == usual.root.resolve() else Home(root, moved_from=usual.root)
+
+
+def _load_env(folder: Path) -> None:
+    path = folder / ".env"
+    if not os.path.isfile(path):  # noqa: PTH113 - Path.is_file raises on a folder that may not be entered.
+        return
+    for name, value in dotenv_values(stream=io.StringIO(read_text(path)), interpolate=False).items():
+        # A blank left over from a sample file must not hide the value in the next file.
+        if value:
+            os.environ.setdefault(name, value)
+
+
+def _furnish(home: Home) -> None:
+    try:
+        make_folder(home.root)
+        tempfile.TemporaryFile(dir=home.root).close()
+        if not os.path.lexists(home.config_path):
+            write_atomically(
+                home.config_path, Settings().model_dump_json(by_alias=True, indent=2) + "\n", private=True
+            )
+    except OSError as error:
+        raise Refusal(
+            f"Cannot write to the home {home.root}: {error.strerror}.\n"
+            "Make it a folder that this user may write to, or choose another with --home."
+        ) from None

@@ -1,0 +1,48 @@
+"""One process for each guild. The locks are the operating system's, so they end with the process."""
+
+import math
+import re
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+
+from filelock import FileLock, Timeout
+
+from become_human.core.errors import Refusal
+from become_human.store.files import make_folder
+from become_human.store.home import Home
+
+_SHARD_FILE = re.compile(r"shard-(\d+)-of-([1-9]\d*)\.lock")
+_DOOR_WAIT_SECONDS = 10
+
+
+@contextmanager
+def hold_shards(home: Home, shard_count: int | None, shard_ids: Sequence[int] | None) -> Iterator[None]:
+    """Claim the guilds of these shards, or all guilds without `shard_ids`. Refuse if any is taken."""
+    count, ids = (shard_count, set(shard_ids)) if shard_count and shard_ids else (1, {0})
+    folder = home.root / "locks"
+    with ExitStack() as held:
+        try:
+            make_folder(folder)
+            # One at a time, or two that start together could each find the other's shards free.
+            with FileLock(folder / "door.lock", timeout=_DOOR_WAIT_SECONDS):
+                for path in folder.iterdir():
+                    other = _SHARD_FILE.fullmatch(path.name)
+                    if other and any(_share_guilds(own, count, int(other[1]), int(other[2])) for own in ids):
+                        with FileLock(path, blocking=False):
+                            pass
+                for own in ids:
+                    path = folder / f"shard-{own}-of-{count}.lock"
+                    held.enter_context(FileLock(path, blocking=False, thread_local=False))
+        except Timeout:
+            raise Refusal(
+                f"Another become-human process is already serving these servers from {home.root}.\n"
+                "Stop it first, or give each process its own discord.shardIds."
+            ) from None
+        except OSError as error:
+            raise Refusal(f"Cannot take a lock in {folder}: {error.strerror}.") from None
+        yield
+
+
+def _share_guilds(shard: int, count: int, other_shard: int, other_count: int) -> bool:
+    # A guild's shard is a number from its id modulo the count, so this is the Chinese remainder theorem.
+    return (shard - other_shard) % math.gcd(count, other_count) == 0

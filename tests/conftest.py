@@ -1,0 +1,40 @@
+"""Every test starts as a new user would: an empty home, an empty working folder, and no secrets."""
+
+import logging
+import os
+import sys
+from unittest import mock
+
+import pytest
+import structlog
+from hypothesis import HealthCheck, settings
+
+settings.register_profile(
+    "seeded", derandomize=True, deadline=None, database=None, suppress_health_check=[HealthCheck.too_slow]
+)
+settings.load_profile("seeded")
+
+# What Python, the operating system and the test tools need. Keys, tokens and proxies are left behind.
+KEPT = {"PATH", "PATHEXT", "SYSTEMROOT", "COMSPEC", "TMPDIR", "TEMP", "TMP", "LANG", "CI", "LD_LIBRARY_PATH"}
+KEPT_FAMILIES = ("PYTEST_", "PYTHON", "LC_", "COV")
+
+
+@pytest.fixture(autouse=True)
+def _new_user(tmp_path_factory, monkeypatch):
+    user = tmp_path_factory.mktemp("user")
+    kept = {
+        name: value for name, value in os.environ.items() if name in KEPT or name.startswith(KEPT_FAMILIES)
+    }
+    # Away from the checkout, where a developer's own .env lies.
+    monkeypatch.chdir(tmp_path_factory.mktemp("cwd"))
+    with mock.patch.dict(os.environ, kept | {"HOME": str(user), "USERPROFILE": str(user)}, clear=True):
+        yield
+
+
+@pytest.fixture(autouse=True)
+def _logging_as_it_was(monkeypatch):
+    monkeypatch.setattr(sys, "excepthook", sys.excepthook)
+    monkeypatch.setattr(logging.root, "handlers", logging.root.handlers[:])
+    yield
+    logging.captureWarnings(False)
+    structlog.reset_defaults()
