@@ -39,6 +39,7 @@ class Reworded:
     """Someone else edited their message."""
 
     message: Message
+    barred: Cause | None = None  # As in `Heard`: an edit is no way round a limit.
 
 
 @dataclass(frozen=True, slots=True)

@@ -1,0 +1,101 @@
+"""When to speak in one channel: `step(state, signal, now, roll) -> (state, effects)`, with no I/O.
+
+A message takes the cheapest road that can settle it:
+
+    heard ─ a call ───────────────────────► calls ───────────────────────► answer
+          ├ a follow-up ──────────────────► batch ──► look ──► plan ─────► answer
+          ├ the first after a silence ────► batch
+          ├ an open question ─► questions ► batch
+          └ anything else ─► an outcome at once
+
+It can leave the road at any point: a gate is shut, the model says no, a person takes the question up, or
+the message is deleted. A step has two halves. The signal moves lines between these places, and then whatever
+has fallen due begins, calls first. `Woke` is thus only the second half, and `State.wake_at` is the earliest
+time at which that half would do something.
+
+What always holds:
+
+1. Each message gets one `Outcome`. (One that an edit later makes a call gets the call's as well.)
+2. An accepted call is in exactly one `Answer`, unless it is deleted first. It passes no gate and waits for
+   no look: only for its author to finish, and for the answer before it.
+3. At most one look and one answer are under way. A call's answer takes the lines from a look, so that a
+   stale verdict finds nothing to act on.
+4. Time only releases what a message began. With no message, the bot never speaks.
+
+The bot is *engaged* from a post of its own until the model leaves, the channel goes idle, or enough is said
+that is not for it. That decides only which road a new message takes, so leaving loses nothing that waits.
+"""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from become_human.core.events import Message
+from become_human.turns import ambient, answering, batching, hearing, looking
+from become_human.turns.attention import Room
+from become_human.turns.signals import Effect, Heard, Judged, Reworded, Signal, Spoke, Typed, Withdrawn
+from become_human.turns.state import LONG_AGO, Rules, State
+from become_human.turns.turn import Turn
+from become_human.turns.words import own_words, stems
+
+
+def step(state: State, signal: Signal, now: float, roll: float) -> tuple[State, tuple[Effect, ...]]:
+    """`roll` is in [0, 1), and picks the time within each range of the settings."""
+    turn = Turn(state, now, roll)
+    _leave_if_idle(turn)  # Before the signal too, so that a late timer changes nothing.
+    match signal:
+        case Heard():
+            hearing.hear(turn, signal)
+        case Reworded():
+            hearing.reword(turn, signal)
+        case Withdrawn():
+            hearing.withdraw(turn, signal.message_id)
+        case Typed():
+            batching.note_typing(turn, signal.member_id, typing=True)
+        case Judged():
+            looking.end(turn, signal)
+        case Spoke():
+            answering.end(turn, signal)
+    _begin_what_is_due(turn)
+    _leave_if_idle(turn)
+    return turn.state, tuple(turn.effects)
+
+
+def resume(rules: Rules, history: Sequence[Message], joined_in_at: Sequence[float], now: float) -> State:
+    """The state after `history` (oldest first), with nothing pending. A call still owed is heard again."""
+    room, speaker = Room(), ""
+    for message in history:
+        if message.author.id == rules.me.id:
+            partner = message.reply_to.author_id if message.reply_to else speaker
+            room = room.after_speaking(message.at, frozenset({partner}), stems(own_words(message.text)))
+        elif not message.author.is_bot:
+            room, speaker = room.after_hearing(message.at), message.author.id
+
+    settings = rules.conversation.engaged
+    joined_last = max(joined_in_at, default=LONG_AGO)
+    return State(
+        rules,
+        room,
+        engaged=now < room.spoke_at + settings.disengage_after_idle_ms / 1000
+        and room.lines_since < settings.disengage_after_unrelated_human_messages,
+        unrelated=room.lines_since,
+        rest_until=room.spoke_at + rules.conversation.cooldown_ms[0] / 1000,
+        unprompted_at=joined_last,
+        ambient_look_at=joined_last,
+        joined_in_at=tuple(sorted(joined_in_at)),
+    )
+
+
+def _begin_what_is_due(turn: Turn) -> None:
+    if turn.state.calls and turn.state.calls_due <= turn.now:
+        answering.begin_for_calls(turn, turn.state.calls)
+    if turn.state.plan and turn.state.plan_due <= turn.now:
+        answering.begin_as_planned(turn, turn.state.plan)
+    if turn.state.question_due <= turn.now:
+        ambient.raise_questions(turn)
+    if turn.state.batch and turn.state.batch_due <= turn.now:
+        looking.begin(turn, turn.state.batch)
+
+
+def _leave_if_idle(turn: Turn) -> None:
+    if turn.state.leaving_due <= turn.now:
+        turn.state = replace(turn.state, engaged=False)

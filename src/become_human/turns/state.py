@@ -1,0 +1,135 @@
+"""One channel's state, and when each thing in it falls due.
+
+A line whose outcome is open is in exactly one of `calls`, `batch`, `questions`, `look`, `plan` and `answer`.
+Every collection is bounded. A `*_due` is `NEVER` while something else must finish first.
+"""
+
+import math
+from dataclasses import dataclass, field
+
+from become_human.core.guild import Me
+from become_human.core.settings.conversation import Conversation
+from become_human.core.settings.discord import Discord
+from become_human.turns.attention import Room
+from become_human.turns.lines import Line, Lines, authors
+from become_human.turns.signals import Occasion
+
+NEVER, LONG_AGO = math.inf, -math.inf
+MOST_LINES = 50  # In a batch or a plan.
+
+
+@dataclass(frozen=True, slots=True)
+class Rules:
+    conversation: Conversation
+    discord: Discord
+    me: Me
+
+
+@dataclass(frozen=True, slots=True)
+class Batch:
+    """Lines that wait for a lull. More lines or typing put it off, but never past `latest`."""
+
+    lines: Lines
+    occasion: Occasion
+    due: float
+    latest: float
+
+
+@dataclass(frozen=True, slots=True)
+class Question:
+    line: Line
+    due: float
+
+
+@dataclass(frozen=True, slots=True)
+class Looking:
+    lines: Lines  # Those still waiting for the verdict. With none left, it is stale.
+    occasion: Occasion
+    shown: tuple[str, ...]
+
+
+@dataclass(frozen=True, slots=True)
+class Plan:
+    """An answer that has been decided on."""
+
+    lines: Lines
+    occasion: Occasion
+    prompted: bool  # Someone aimed these lines at the bot.
+    reason: str = ""
+    cancelled: bool = False
+
+
+@dataclass(frozen=True, slots=True)
+class State:
+    rules: Rules
+    room: Room = field(default_factory=Room)
+    engaged: bool = False
+    unrelated: int = 0  # People's messages since the last that was for the bot.
+
+    calls: Batch | None = None
+    batch: Batch | None = None
+    questions: tuple[Question, ...] = ()
+    look: Looking | None = None
+    plan: Plan | None = None  # Waiting for the rest after the last answer to end.
+    answer: Plan | None = None  # Under way.
+
+    typing: tuple[tuple[str, float], ...] = ()  # Who, and until when.
+    heard: tuple[str, ...] = ()  # The latest ids, so that a repeat is known.
+    unanswered: tuple[tuple[str, float], ...] = ()  # What an edit could still make a call, and since when.
+
+    # What the gates go by.
+    answers_in_a_row: int = 0
+    rest_until: float = LONG_AGO
+    unprompted_at: float = LONG_AGO
+    ambient_look_at: float = LONG_AGO
+    joined_in_at: tuple[float, ...] = ()
+
+    @property
+    def idle(self) -> bool:
+        """Nothing is pending or under way. While engaged, there is still a `wake_at` for leaving."""
+        return self._free and not (self.batch or self.questions or self.plan)
+
+    @property
+    def wake_at(self) -> float | None:
+        due = min(self.calls_due, self.plan_due, self.question_due, self.batch_due, self.leaving_due)
+        return None if due == NEVER else due
+
+    @property
+    def calls_due(self) -> float:
+        return self._lull(self.calls) if self.calls and not self.answer else NEVER
+
+    @property
+    def plan_due(self) -> float:
+        if not (self.plan and self._free):
+            return NEVER
+        gap = self.rules.conversation.engaged.min_seconds_between_bot_replies
+        return max(self.rest_until, self.room.spoke_at + gap)
+
+    @property
+    def question_due(self) -> float:
+        return min(question.due for question in self.questions) if self.questions and self._free else NEVER
+
+    @property
+    def batch_due(self) -> float:
+        return self._lull(self.batch) if self.batch and self._free else NEVER
+
+    @property
+    def leaving_due(self) -> float:
+        if not self.engaged or self.calls or self.answer:
+            return NEVER
+        return self.room.stirred_at + self.rules.conversation.engaged.disengage_after_idle_ms / 1000
+
+    @property
+    def open_lines(self) -> Lines:
+        holders = (self.calls, self.batch, self.look, self.plan, self.answer)
+        held = (line for holder in holders if holder for line in holder.lines)
+        return (*held, *(question.line for question in self.questions))
+
+    @property
+    def _free(self) -> bool:
+        return not (self.calls or self.look or self.answer)
+
+    def _lull(self, batch: Batch) -> float:
+        speakers = authors(batch.lines)
+        typing = (until for member_id, until in self.typing if member_id in speakers)
+        return min(batch.latest, max((batch.due, *typing)))

@@ -1,0 +1,37 @@
+"""The words that a member says in their own voice, without the code, quotations and links around them."""
+
+import re
+import unicodedata
+
+LONGEST = 4000  # Discord's limit for any message. It bounds the cost of every pattern in this package.
+
+_BORROWED = re.compile(
+    r"""
+    ```.*?(?:```|\Z) | `[^`\n]+`
+    | ^>>>[ ].* | ^>[ ][^\n]*
+    | "[^"\n]+" | “[^“”\n]+” | ‘[^‘’\n]+’ | 「[^「」\n]+」 | (?<!\w)'[^'\n]+'(?![a-z])
+    | https?://\S+
+    """,
+    re.VERBOSE | re.DOTALL | re.MULTILINE,
+)
+_DECORATION = re.compile(r"<a?:\w+:\d+>|[*|]+")
+_STEM = re.compile(r"([가-힣]{2})[가-힣]*|([^\W\d_가-힣ㄱ-ㅣ]{4,6})\w*")
+_COMMON = frozenset(
+    "that this what with have there they about just your from when does would could anyone know like "
+    "그거 이거 저거 그럼 근데 그냥 진짜 오늘 있어 없어 사람 아는 혹시 어떻 나는 내가".split()  # noqa: SIM905
+)
+
+
+def fold(text: str) -> str:
+    """One spelling for text that reads the same: letter case, and Hangul as macOS decomposes it."""
+    return unicodedata.normalize("NFC", text).lower()
+
+
+def own_words(text: str) -> str:
+    # A mark stays where something was cut, so that a word beside it does not seem to stand alone.
+    return _DECORATION.sub("", _BORROWED.sub(" _ ", fold(text[:LONGEST]))).strip()
+
+
+def stems(words: str) -> frozenset[str]:
+    """How the telling words begin, which is enough to see past particles and endings."""
+    return frozenset(korean or other for korean, other in _STEM.findall(words[:500])) - _COMMON
