@@ -27,7 +27,6 @@ PROFILE = OpenAIModelProfile(
     supports_json_schema_output=True,
     # Strict chat templates take one system message, at the start.
     openai_chat_supports_multiple_system_messages=False,
-    supports_inline_system_prompts=False,
     openai_chat_streaming_requires_finish_reason=True,
     openai_chat_supports_max_completion_tokens=True,
 )

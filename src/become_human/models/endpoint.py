@@ -1,4 +1,4 @@
-"""Where an OpenAI-compatible server is, who runs it, and the key it takes. No text made here holds the key."""
+"""Where an OpenAI-compatible server is, who runs it, and its key. No text made here holds the key."""
 
 import os
 from dataclasses import dataclass, field
@@ -28,7 +28,7 @@ class Endpoint:
 
     @classmethod
     def of(cls, llm: Llm) -> Self:
-        endpoint = cls(_address(llm.base_url), llm.api_key_env, os.environ.get(llm.api_key_env, "").strip())
+        endpoint = cls(httpx2.URL(llm.base_url), llm.api_key_env, os.environ.get(llm.api_key_env, "").strip())
         if not endpoint.key and not endpoint.local:
             raise Refusal(f"{endpoint} needs an API key. Put {endpoint.key_env}=... in .env.")
         if not (endpoint.key.isascii() and endpoint.key.isprintable()):
@@ -86,13 +86,3 @@ class Endpoint:
                 raise Refusal(self.unreachable) from None
         except openai.APIStatusError:
             pass
-
-
-def _address(text: str) -> httpx2.URL:
-    try:
-        url = httpx2.URL(text.strip())
-    except httpx2.InvalidURL:
-        url = httpx2.URL()
-    if url.scheme not in ("http", "https") or not url.host or (url.port or 0) > 65535:
-        raise Refusal("llm.baseURL in config.json must be an address such as http://localhost:11434/v1.")
-    return url

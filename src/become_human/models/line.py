@@ -88,7 +88,7 @@ class Line:
                 f"{name} sent nothing for {self._idle_seconds:g} s. If it is only slow, raise llm.timeoutMs."
             ) from None
         response = stream.get()
-        if response.finish_reason == "error":
+        if "error" in (response.finish_reason, (response.provider_details or {}).get("finish_reason")):
             raise AgentRunError("the answer broke off with an error")
         if _text(response).strip() or response.tool_calls:
             return response

@@ -1,0 +1,65 @@
+import asyncio
+
+import pytest
+from pydantic_ai.messages import ModelRequest, SystemPromptPart, UserPromptPart
+from standins.model import KEY, ModelServer
+
+from become_human.core.ports import Clock
+from become_human.core.settings.llm import Llm
+from become_human.models.asking import Request
+from become_human.models.pool import Models
+
+
+class InstantClock(Clock):
+    """Time passes only by sleeping, and a sleep is over at once."""
+
+    def __init__(self):
+        self.time = 0.0
+
+    def now(self):
+        return self.time
+
+    async def sleep(self, seconds):
+        self.time += seconds
+        await asyncio.sleep(0)
+
+
+@pytest.fixture
+def clock():
+    return InstantClock()
+
+
+@pytest.fixture
+async def server():
+    async with ModelServer() as server:
+        yield server
+
+
+@pytest.fixture
+async def connect(server, clock, monkeypatch):
+    monkeypatch.setenv("OPENAI_API_KEY", KEY)
+    made = []
+
+    def connect(**settings):
+        defaults = {"provider": "openai-compatible", "model": "small", "baseURL": server.url}
+        made.append(Models(Llm.model_validate(defaults | settings), clock))
+        return made[-1]
+
+    yield connect
+    for models in made:
+        await models.aclose()
+
+
+@pytest.fixture
+def models(connect):
+    return connect()
+
+
+@pytest.fixture
+def question():
+    def question(content="안녕?", **fields):
+        messages = [ModelRequest([SystemPromptPart("Be brief."), UserPromptPart(content)])]
+        defaults = {"purpose": "reply", "guild_id": "1", "channel_id": "2", "max_tokens": 500}
+        return Request(**defaults | {"messages": messages} | fields)
+
+    return question
