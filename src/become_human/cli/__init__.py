@@ -24,7 +24,7 @@ def main() -> None:
     try:
         for name in COMMANDS:
             app.command(getattr(import_module(f"{__name__}.{name}"), name), name=name)
-        app()
+        app(sys.argv[1:])
     except Refusal as refusal:
         sys.exit(redact(str(refusal)))
     except KeyboardInterrupt:

@@ -1,0 +1,50 @@
+import subprocess
+import sys
+from importlib.metadata import version
+from types import SimpleNamespace
+
+import pytest
+
+from become_human import cli
+from become_human.cli.options import HomeOption
+from become_human.core.errors import Refusal
+
+
+def python(*arguments):
+    return subprocess.run([sys.executable, *arguments], capture_output=True, text=True, check=False)
+
+
+@pytest.mark.parametrize(
+    ("error", "status"), [(Refusal("No token."), "No token."), (KeyboardInterrupt(), 130)]
+)
+def test_a_command_that_stops_ends_without_a_traceback(monkeypatch, error, status):
+    def stop(*, home: HomeOption = None):
+        assert home.name == "there"
+        raise error
+
+    monkeypatch.setitem(sys.modules, "become_human.cli.stop", SimpleNamespace(stop=stop))
+    monkeypatch.setattr(cli, "COMMANDS", ["stop"])
+    monkeypatch.setattr(sys, "argv", ["become-human", "stop", "--home", "there"])
+    with pytest.raises(SystemExit) as exit_:
+        cli.main()
+    assert exit_.value.code == status
+
+
+def test_it_tells_its_version():
+    assert python("-m", "become_human", "--version").stdout.strip() == version("become-human")
+
+
+@pytest.mark.parametrize("command", cli.COMMANDS)
+def test_help_imports_nothing_heavy(command):
+    done = python("-X", "importtime", "-m", "become_human", command, "--help")
+    imported = {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
+    assert f"become-human {command}" in done.stdout
+    assert not imported & {"discord", "pydantic", "pydantic_ai", "structlog", "aiohttp"}
+
+
+def test_a_bad_setting_stops_the_start_with_one_line(tmp_path):
+    (tmp_path / "config.json").write_text('{"runtime": {"timezone": "Seoul"}}')
+    done = python("-m", "become_human", "run", "--home", str(tmp_path))
+    [line] = done.stderr.splitlines()
+    assert done.returncode == 1
+    assert 'runtime.timezone is "Seoul"' in line
