@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 
 from become_human.core.splitting import split
 
-PIECES = ["안녕", "word", "x" * 70, ". ", " ", " " * 60, "\n", "\n\n", "\r\n", "`", "```", "```py\n", "<@12>"]
+PIECES = ["안녕", "말", "x" * 70, ". ", " ", " " * 60, "\n", "\n\n", "\r\n", "`", "```", "```py\n", "<@12>"]
 texts = st.lists(st.sampled_from(PIECES), min_size=20, max_size=150).map("".join)
 seeded = settings(derandomize=True, deadline=None, max_examples=300)
 

@@ -12,7 +12,7 @@ from dataclasses import dataclass
 FENCE = "```"
 _CLOSE = "\n" + FENCE
 # As Discord reads it: three backticks open or close a block anywhere, and a lone word names the language.
-_FENCE = re.compile(r"```(?:([\w+#.-]{1,20})(?=\r?\n))?")
+_FENCE = re.compile(r"```(?:[A-Za-z0-9+#._-]{1,20}(?=\r?\n))?")
 _BREAKS = tuple(
     re.compile(pattern)
     for pattern in (r"\n(?=[ \t\r]*\n)", r"\n", r"(?<=[.!?…~ㅋㅎㅠㅜ])[ \t]|(?<=[。！？])", r"[ \t]")
