@@ -1,0 +1,169 @@
+"""One answer on its way to a channel: typing, then a message that grows, then the finished text.
+
+The channel ends up with the whole of what `finish` was given, or with nothing. Requests go one at a time and
+are never cancelled, since a send that is abandoned half-way leaves a message that nobody can take back.
+"""
+
+import asyncio
+import hashlib
+from collections import Counter
+from collections.abc import Callable
+from contextlib import suppress
+from typing import Self
+
+import structlog
+
+from become_human.core.events import Message
+from become_human.core.ports import Chat, ChatError, Clock, Forbidden, Gone, Post
+from become_human.core.settings.discord import Streaming
+from become_human.core.splitting import split
+
+log = structlog.get_logger()
+
+TYPING_SECONDS = 8.0  # The indicator lasts ten.
+FIRST_POST_SECONDS = 0.4  # An answer that ends this soon after its first word costs one send and no edit.
+RETRY_SECONDS = (0.5, 2.0)
+
+
+class Draft:
+    def __init__(
+        self,
+        chat: Chat,
+        clock: Clock,
+        streaming: Streaming,
+        *,
+        channel_id: str,
+        key: str,
+        live: bool,
+        reply_to: Callable[[], str | None],
+        pings: tuple[str, ...] = (),
+        before_posting: Callable[[], None],
+    ) -> None:
+        self._chat, self._clock, self._streaming = chat, clock, streaming
+        self._channel_id, self._key, self._live, self._pings = channel_id, key, live, pings
+        self._ask_reply_to, self._before_posting = reply_to, before_posting
+        self._text = ""
+        self._changed = asyncio.Event()
+        self._posted: list[tuple[Message, str]] = []  # Each part with the text that it was last given.
+        self._deletions: Counter[int] = Counter()  # By part: a used nonce would return the deleted message.
+        self._reply_to: str | None = None
+        self._update: asyncio.Task[ChatError | None] | None = None
+        self._forbidden: Forbidden | None = None
+        self._begun = self._removed = self._finished = False
+
+    async def __aenter__(self) -> Self:
+        self._typing = asyncio.create_task(self._keep_typing())
+        self._growing = asyncio.create_task(self._grow())
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        if not self._finished:
+            try:
+                await self.finish("")
+            except ChatError as error:
+                log.warning("could not take back half an answer", channel=self._channel_id, error=str(error))
+
+    def show(self, text: str) -> None:
+        """The whole answer so far. It may also shrink, or start again."""
+        if self._live and text != self._text:
+            self._text = text
+            self._changed.set()
+
+    async def finish(self, text: str) -> list[Message]:
+        """Make the channel show exactly this. If someone deleted the growing answer, nothing is posted."""
+        self._typing.cancel()
+        self._growing.cancel()
+        error = await self._become(text)
+        for pause in RETRY_SECONDS:
+            if error is None or isinstance(error, Forbidden | Gone):
+                break
+            await self._clock.sleep(pause)
+            error = await self._become(text)
+        self._finished = error is None
+        if error:
+            raise error
+        return [message for message, _ in self._posted]
+
+    async def _keep_typing(self) -> None:
+        while True:
+            try:
+                await self._chat.show_typing(self._channel_id)
+            except (Forbidden, Gone):
+                return
+            except ChatError as error:
+                log.debug("could not show typing", channel=self._channel_id, error=str(error))
+            await self._clock.sleep(TYPING_SECONDS)
+
+    async def _grow(self) -> None:
+        await self._changed.wait()
+        await self._clock.sleep(FIRST_POST_SECONDS)
+        while True:
+            await self._changed.wait()
+            self._changed.clear()
+            if isinstance(await self._become(self._text), Forbidden | Gone):
+                return
+            await self._clock.sleep(self._streaming.edit_interval_ms / 1000)
+
+    async def _become(self, text: str) -> ChatError | None:
+        parts = split(text, self._streaming.soft_limit_chars, self._streaming.hard_limit_chars)
+        self._update = asyncio.create_task(self._apply(parts, after=self._update))
+        return await asyncio.shield(self._update)
+
+    async def _apply(
+        self, parts: list[str], after: asyncio.Task[ChatError | None] | None
+    ) -> ChatError | None:
+        if after:
+            await asyncio.wait([after])
+        if parts and self._forbidden:
+            return self._forbidden
+        try:
+            for number, part in enumerate(parts):
+                if self._update is not asyncio.current_task():
+                    return None  # A newer text is waiting.
+                if not self._removed:
+                    await (self._edit if number < len(self._posted) else self._send)(number, part)
+            while len(self._posted) > (0 if self._removed else len(parts)):
+                await self._delete_last()
+        except ChatError as error:
+            if isinstance(error, Forbidden):
+                self._forbidden = error
+            return error
+        return None
+
+    async def _send(self, number: int, text: str) -> None:
+        if not self._begun:
+            self._typing.cancel()
+            self._before_posting()
+            self._begun, self._reply_to = True, self._ask_reply_to()
+        identity = f"{self._channel_id}/{self._key}/{number}/{self._deletions[number]}"
+        post = Post(
+            text=text,
+            nonce=hashlib.blake2s(identity.encode(), digest_size=12).hexdigest(),
+            reply_to=None if number else self._reply_to,
+            pings=self._pings,
+        )
+        message = await self._chat.send(self._channel_id, post)
+        # A repeated nonce returns what an earlier try posted, which may have had other words.
+        self._posted.append((message, message.raw or message.text))
+        await self._edit(number, text)
+        if self._removed:
+            # That try was taken back, as on a restart, so nobody has objected to this one.
+            self._removed = False
+            await self._delete_last()
+            raise ChatError("the nonce belonged to a deleted message")
+
+    async def _edit(self, number: int, text: str) -> None:
+        message, shown = self._posted[number]
+        if shown != text:
+            # If the edit fails, it may or may not have been made.
+            self._posted[number] = message, ""
+            try:
+                self._posted[number] = await self._chat.edit(self._channel_id, message.id, text), text
+            except Gone:
+                self._removed = True
+
+    async def _delete_last(self) -> None:
+        with suppress(Gone):
+            await self._chat.delete(self._channel_id, self._posted[-1][0].id)
+        self._posted.pop()
+        self._deletions[len(self._posted)] += 1
