@@ -12,7 +12,7 @@ from discord.http import handle_message_parameters
 
 from become_human.core.events import Author, Message
 from become_human.core.guild import Guild, Member
-from become_human.core.ports import Gone, Post
+from become_human.core.ports import ChatError, Gone, Post
 from become_human.gateway.directory import Directory, Place, parent_of
 from become_human.gateway.interactions import view_of
 from become_human.gateway.messages import Reader, is_conversation
@@ -117,7 +117,7 @@ class DiscordChat:
 
     def _reader(self, place: Place) -> Reader:
         if place.guild.me is None:
-            raise Gone("the bot is not in that server")
+            raise ChatError("that server is not available yet")
         return Reader(self._directory, place.guild, parent_of(place))
 
     async def _learn_names(self, guild: discord.Guild, said: list[Json]) -> None:

@@ -31,7 +31,7 @@ class Connection:
 
     def __init__(self, client: Client, settings: Discord, offer: Json) -> None:
         self.shard_count: int = settings.shard_count or offer["shards"]
-        self.shard_ids = _shard_ids(settings, self.shard_count)
+        self.shard_ids = tuple(sorted(settings.shard_ids or range(self.shard_count)))
         client.shard_count, client.shard_ids = self.shard_count, list(self.shard_ids)
         self._client, self._settings, self._allowance = client, settings, offer["session_start_limit"]
         self._directory = Directory(client)
@@ -121,17 +121,6 @@ async def _hang_up(client: Client) -> None:
         async with asyncio.timeout(CLOSING_SECONDS):
             await client.close()
     client.live_shards.clear()
-
-
-def _shard_ids(settings: Discord, count: int) -> tuple[int, ...]:
-    if settings.shard_ids is None:
-        return tuple(range(count))
-    if not settings.shard_ids or max(settings.shard_ids) >= count:
-        raise Refusal(
-            f"discord.shardIds is {list(settings.shard_ids)}, but the shards are numbered 0 to {count - 1}.\n"
-            "Correct it in config.json, or set discord.shardCount to the number of shards in all."
-        )
-    return tuple(sorted(set(settings.shard_ids)))
 
 
 def _wrong_token(settings: Discord) -> Refusal:

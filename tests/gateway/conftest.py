@@ -1,0 +1,93 @@
+import asyncio
+from contextlib import AsyncExitStack, suppress
+
+import pytest
+from standins.discord import FakeDiscord, until
+
+from become_human.core.commands import Response
+from become_human.core.events import Posted
+from become_human.core.settings.discord import Discord
+from become_human.gateway import client
+from become_human.gateway.connection import connect
+
+
+class Bot:
+    """A listener that writes everything down, with the connection that it listens to."""
+
+    def __init__(self, connection, commands):
+        self.connection, self.chat, self.commands = connection, connection.chat, commands
+        self.told, self.asked = [], []
+        self.response = Response("ok")
+        self.serving = asyncio.create_task(connection.serve(self))
+
+    def arrive(self, guild_id):
+        self.told.append(("arrive", guild_id))
+
+    def leave(self, guild_id):
+        self.told.append(("leave", guild_id))
+
+    def hear(self, event):
+        self.told.append(event)
+
+    async def command(self, asked):
+        self.asked.append(asked)
+        if isinstance(self.response, Exception):
+            raise self.response
+        return self.response
+
+    click = command
+
+    @property
+    def messages(self):
+        return [event.message for event in self.told if isinstance(event, Posted)]
+
+    async def heard(self, said):
+        return await until(lambda: next((each for each in self.messages if each.id == said["id"]), None))
+
+    async def stop(self):
+        if self.serving.cancel():
+            with suppress(asyncio.CancelledError):
+                await self.serving
+
+
+@pytest.fixture
+async def discord(monkeypatch):
+    monkeypatch.setattr(client, "IDENTIFY_GAP", 0)
+    async with FakeDiscord() as server:
+        yield server
+
+
+@pytest.fixture
+def guild(discord):
+    return discord.guild()
+
+
+@pytest.fixture
+def general(discord, guild):
+    return discord.channel(guild, "general")
+
+
+@pytest.fixture
+def mina(discord, guild):
+    user = discord.person("mina01", "Mina")
+    discord.change_member(guild, user, nick="민아")
+    return user
+
+
+@pytest.fixture
+async def start(discord):
+    async with AsyncExitStack() as stack:
+
+        async def start(*commands, token=discord.token, arrivals=1, **settings):
+            settings = Discord.model_validate({"apiBaseURL": discord.api_url} | settings)
+            bot = Bot(await stack.enter_async_context(connect(settings, token)), commands)
+            stack.push_async_callback(bot.stop)
+            await until(lambda: len(bot.told) >= arrivals)
+            return bot
+
+        yield start
+
+
+@pytest.fixture
+async def bot(start, general, mina):
+    return await start()

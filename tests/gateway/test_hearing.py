@@ -1,0 +1,172 @@
+from standins.discord import until
+from standins.discord_world import FORUM, PRIVATE_THREAD, VIEW, overwrite
+
+from become_human.core.events import Author, Deleted, Edited, Embed, Poll, Posted, Quote, Reacted, Typing
+from become_human.core.guild import Kind, Overwrite
+
+
+async def test_a_message_reads_as_people_see_it(discord, bot, guild, general, mina):
+    role = discord.role(guild, "raiders")
+    raw = f"<@{mina['id']}> <@&{role['id']}> <#{general['id']}> <a:party:12> <@99> <3"
+
+    message = await bot.heard(discord.say(general, mina, raw))
+
+    assert (message.text, message.raw) == ("@민아 @raiders #general :party: @unknown <3", raw)
+    assert message.mentions == (message.author,) == (Author(mina["id"], "민아", "mina01"),)
+    assert (message.guild_id, message.parent_id, message.pings_me) == (guild["id"], None, False)
+
+
+async def test_only_a_mention_in_the_text_pings_the_bot(discord, bot, guild, general, mina):
+    own = discord.say(general, discord.bot, "hi")
+
+    direct = await bot.heard(discord.mention(general, mina))
+    by_role = await bot.heard(discord.say(general, mina, f"<@&{guild['roles'][1]['id']}>"))
+    everyone = await bot.heard(discord.say(general, mina, "@everyone"))
+    reply = await bot.heard(discord.say(general, mina, "yes", reply_to=own))
+
+    assert [each.pings_me for each in (direct, by_role, everyone, reply)] == [True, True, False, False]
+    assert direct.text == "@하루 hello"
+    assert (reply.reply_to, reply.mentions) == (Quote(own["id"], discord.bot["id"], "하루", "hi"), ())
+
+
+async def test_a_reply_to_a_deleted_message_keeps_its_id(discord, bot, general, mina):
+    discord.delete(gone := discord.say(general, mina, "oops"))
+
+    assert (await bot.heard(discord.say(general, mina, "?", reply_to=gone))).reply_to == Quote(gone["id"])
+
+
+async def test_a_forward_is_neither_a_reply_nor_a_ping(discord, bot, general, mina):
+    inner = {"content": f"<@{discord.bot['id']}> look", "attachments": [discord.attachment("a.txt", b"a")]}
+    reference = {"type": 1, "message_id": "5"}
+
+    message = await bot.heard(
+        discord.say(general, mina, "", message_reference=reference, message_snapshots=[{"message": inner}])
+    )
+
+    assert (message.forwards, message.reply_to, message.pings_me) == (("@하루 look",), None, False)
+    assert message.attachments[0].filename == "a.txt"
+
+
+async def test_embeds_stickers_polls_and_files_come_along(discord, bot, general, mina):
+    said = discord.say(
+        general,
+        mina,
+        "",
+        embeds=[{"title": "Raid", "description": "tonight", "fields": [{"name": "When", "value": "9"}]}],
+        sticker_items=[{"name": "wave"}],
+        poll={"question": {"text": "Lunch?"}, "answers": [{"poll_media": {"text": "국밥"}}]},
+        attachments=[
+            discord.attachment("voice-message.ogg", b"OggS", "audio/ogg"),
+            discord.attachment("0f3a.pdf", b"%PDF", "application/pdf") | {"title": "회의록"},
+        ],
+    )
+
+    message = await bot.heard(said)
+
+    assert message.embeds == (Embed("Raid", "tonight\nWhen: 9"),)
+    assert (message.stickers, message.poll) == (("wave",), Poll("Lunch?", ("국밥",)))
+    assert [(each.filename, each.mime_type, each.size) for each in message.attachments] == [
+        ("voice-message.ogg", "audio/ogg", 4),
+        ("회의록.pdf", "application/pdf", 4),
+    ]
+
+
+async def test_each_webhook_post_keeps_its_own_name(discord, bot, general):
+    for name in ("Ash", "Birch"):
+        message = await bot.heard(discord.say_by_webhook(general, name, "hi"))
+        assert (message.author.name, message.author.is_bot, message.by_webhook) == (name, True, True)
+
+
+async def test_everything_is_heard_in_order(discord, bot, general, mina):
+    discord.start_typing(general, mina)
+    one, two, three = (discord.say(general, mina, text) for text in "123")
+    discord.edit(one, "one")
+    discord.react(one, mina, "party:12")
+    discord.react(one, mina, "👍", add=False)
+    discord.delete(one)
+    discord.delete(two, three)
+
+    await until(lambda: len(bot.told) == 11)
+
+    events = bot.told[1:]
+    assert list(map(type, events)) == [Typing, *[Posted] * 3, Edited, *[Reacted] * 2, *[Deleted] * 3]
+    assert events[4].message.text == "one"
+    assert events[4].message.edited_at >= events[4].message.at
+    assert [(each.emoji, each.added) for each in events[5:7]] == [("<:party:12>", True), ("👍", False)]
+    assert [each.message_id for each in events[7:]] == [one["id"], two["id"], three["id"]]
+
+
+async def test_what_is_no_conversation_or_is_broken_costs_only_itself(discord, bot, guild, general, mina):
+    discord.say(general, mina, "", type=7)
+    discord.say(general, mina, "for your eyes", flags=64)
+    discord.say(general, mina, "broken", timestamp="never")
+    discord.emit("MESSAGE_CREATE", guild["id"], discord.draft(general, mina, "a DM", guild_id=None))
+    discord.emit("CHANNEL_CREATE", guild["id"], {"id": "1"})
+
+    await bot.heard(discord.say(general, mina, "still here"))
+
+    assert [each.text for each in bot.messages] == ["still here"]
+
+
+async def test_threads_and_forum_posts_name_their_parent(discord, bot, guild, general, mina):
+    forum = discord.channel(guild, "help", type=FORUM)
+    post, secret = discord.thread(forum), discord.thread(general, type=PRIVATE_THREAD)
+
+    assert (await bot.heard(discord.say(post, mina, "how?"))).parent_id == forum["id"]
+    assert (await bot.heard(discord.say(secret, mina, "psst"))).parent_id == general["id"]
+    channels = bot.chat.guild(guild["id"]).channels
+    kinds = [channels[each["id"]].kind for each in (forum, post, secret)]
+    assert kinds == [Kind.FORUM, Kind.THREAD, Kind.PRIVATE_THREAD]
+
+
+async def test_a_revived_thread_is_looked_up_once_and_keeps_its_order(discord, bot, guild, general, mina):
+    old = discord.thread(general, archived=True)
+    old["thread_metadata"]["archived"] = False
+
+    await bot.heard([discord.say(old, mina, text) for text in "abc"][-1])
+
+    assert [(each.text, each.parent_id) for each in bot.messages] == [(t, general["id"]) for t in "abc"]
+    assert len(discord.calls("channel")) == 1
+    assert old["id"] in bot.chat.guild(guild["id"]).channels
+
+
+async def test_a_channel_that_cannot_be_looked_up_is_still_heard(discord, bot, general, mina):
+    old = discord.thread(general, archived=True)
+    discord.fail("channel", 403, times=9)
+
+    for text in "ab":
+        assert (await bot.heard(discord.say(old, mina, text))).parent_id is None
+    assert len(discord.calls("channel")) == 1
+
+
+async def test_the_snapshot_is_kept_until_the_server_changes(discord, bot, guild, general, mina):
+    async def current():
+        await bot.heard(discord.say(general, mina, "."))
+        return bot.chat.guild(guild["id"])
+
+    first = await current()
+    assert await current() is first
+    assert first.me.names == ("하루", "Haru", "haru")
+    assert [role.is_bots for role in first.roles.values()] == [False, True]
+
+    rules = [overwrite(guild, deny=VIEW), overwrite(mina, allow=VIEW), overwrite(discord.bot, allow=VIEW)]
+    discord.change_channel(general, permission_overwrites=rules)
+    assert (await current()).channels[general["id"]].overwrites == (
+        Overwrite(guild["id"], deny=VIEW),
+        Overwrite(mina["id"], allow=VIEW, is_member=True),
+    )
+    role = discord.role(guild, "mods")
+    assert role["id"] in (await current()).roles
+    discord.change_member(guild, discord.bot, nick="봄")
+    assert (await current()).me.names[0] == "봄"
+    emoji = {"id": "12", "name": "party", "available": True}
+    discord.emit("GUILD_EMOJIS_UPDATE", guild["id"], {"emojis": [emoji]})
+    assert (await current()).emoji == ("<:party:12>",)
+
+
+async def test_a_locale_counts_only_when_someone_chose_it(discord, start):
+    guilds = [discord.guild(), discord.guild(preferred_locale="ko"), discord.guild(features=["COMMUNITY"])]
+
+    bot = await start(arrivals=3)
+
+    assert [bot.chat.guild(each["id"]).locale for each in guilds] == [None, "ko", "en-US"]
