@@ -1,0 +1,137 @@
+"""One guild's record of what was said: the event log, its index, and the recent messages in memory.
+
+Each thing is stored once, and a deleted message never comes back. Only `sync` may take long, and it leaves
+the event loop to do so. Every failure is an `OSError`.
+"""
+
+import asyncio
+import time
+from pathlib import Path
+
+from become_human.core.events import Deleted, Edited, LoggedEvent, Message, Posted, Reacted
+from become_human.store.aliases import Aliases
+from become_human.store.changes import after, requoted
+from become_human.store.index import Index, Known
+from become_human.store.ledger import Ledger
+from become_human.store.lines import subject_of
+from become_human.store.log import Log
+from become_human.store.sqlite import disconnect, in_background
+from become_human.store.windows import Windows
+
+__all__ = ["Archive", "Known"]
+
+SYNC_SECONDS = 0.5
+
+
+class Archive:
+    def __init__(self, guild_folder: Path, guild_id: str) -> None:
+        self.guild_id = guild_id
+        self._log = Log(guild_folder / "workspace" / "memory" / "events.jsonl")
+        self._index = Index(guild_folder / "index.sqlite3", self._log)
+        self._aliases = Aliases(guild_folder / "workspace" / "users")
+        self._windows = Windows()
+        self._windows_whole = False
+        self._ledger: Ledger | None = None
+        self._unflushed = False
+        self._syncing = asyncio.Lock()
+
+    @property
+    def dirty(self) -> bool:
+        behind = self._ledger is not None and self._ledger.indexed < self._ledger.size
+        return behind or self._unflushed or self._aliases.dirty
+
+    @property
+    def whole(self) -> bool:
+        """False while the index of a long log is being built, when only the log's end is known."""
+        return self._open().whole
+
+    def append(self, event: LoggedEvent) -> bool:
+        """Whether it was news, and so was written."""
+        ledger, message_id = self._open(), subject_of(event)
+        found = ledger.find([message_id])
+        old = found.get(message_id)
+        if isinstance(event, Posted):
+            if found:
+                return False
+            self._post(ledger, event.message)
+        elif old:
+            return self._change(ledger, old, event)
+        elif found or (ledger.whole and not isinstance(event, Deleted)):
+            return False
+        else:
+            # A deletion may be ahead of its message, and any change may concern a part not yet indexed.
+            self._write(ledger, event, event.message.author.id if isinstance(event, Edited) else None)
+            if isinstance(event, Deleted):
+                self._windows.requote(message_id, None)
+        return True
+
+    def recent(self, channel_id: str, limit: int) -> list[Message]:
+        """The channel's last messages as they stand now, oldest first."""
+        if limit <= 0:
+            return []
+        ledger = self._ledger or self._open()
+        if ledger.whole and not self._windows_whole:
+            self._windows.clear()
+        messages = self._windows.recent(channel_id, limit, ledger.newest)
+        self._windows_whole = ledger.whole
+        return messages
+
+    def message(self, message_id: str) -> Message | None:
+        return self._open().find([message_id]).get(message_id)
+
+    def channels(self) -> list[Known]:
+        """Most recently active first."""
+        return self._open().channels()
+
+    async def sync(self) -> None:
+        """Make the log durable and index it. A long build stops after `SYNC_SECONDS`, and stays dirty."""
+        async with self._syncing:
+            if self._unflushed:
+                self._unflushed = False
+                try:
+                    await in_background(self._log.flush)
+                except BaseException:
+                    self._unflushed = True
+                    raise
+            ledger, deadline = self._open(), time.monotonic() + SYNC_SECONDS
+            end = ledger.size  # Later lines wait for the next round, so that they go in a group.
+            while ledger is self._ledger and ledger.indexed < end:
+                await ledger.index_more()
+                if time.monotonic() >= deadline:
+                    break
+            await self._aliases.sync()
+
+    def close(self) -> None:
+        """Free the memory and the descriptors. It opens again when it is next used."""
+        self._ledger = None
+        self._windows.clear()
+        disconnect(self._index.path)
+
+    def _open(self) -> Ledger:
+        if self._ledger is None or self._ledger.outdated():
+            self._windows.clear()
+            self._ledger = Ledger(self._log, self._index)
+        return self._ledger
+
+    def _write(self, ledger: Ledger, event: LoggedEvent, author_id: str | None) -> None:
+        ledger.append(event, author_id)
+        self._unflushed = True
+
+    def _post(self, ledger: Ledger, message: Message) -> None:
+        if message.reply_to:
+            message = requoted(message, ledger.find([message.reply_to.message_id]))
+        self._write(ledger, Posted(message), message.author.id)
+        self._windows.add(message)
+        self._aliases.notice(message)
+        if message.edited_at:  # Backfill can bring it after a reply that quotes its old text.
+            self._windows.requote(message.id, message)
+
+    def _change(self, ledger: Ledger, old: Message, event: Edited | Deleted | Reacted) -> bool:
+        new = after(old, event)
+        if new is old:
+            return False
+        self._write(ledger, Edited(new) if new and isinstance(event, Edited) else event, old.author.id)
+        self._windows.replace(old.channel_id, old.id, new)
+        if not isinstance(event, Reacted):
+            self._windows.requote(old.id, new)
+        return True

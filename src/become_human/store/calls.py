@@ -1,0 +1,66 @@
+"""The calls that the bot owes an answer, so that each gets exactly one, whenever the process dies.
+
+A call only moves forward: open, sending, settled.
+"""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Literal
+
+from become_human.store.database import Tables
+
+Status = Literal["open", "sending", "settled"]
+
+KEPT_SECONDS = 7 * 86400
+
+
+@dataclass(frozen=True, slots=True)
+class Owed:
+    message_id: str
+    channel_id: str
+    at: float
+    status: Status
+
+
+class Calls(Tables):
+    FAMILY = "calls"
+    MIGRATIONS = (
+        """CREATE TABLE calls (
+            message_id TEXT PRIMARY KEY, channel_id TEXT NOT NULL, at REAL NOT NULL, status TEXT NOT NULL
+        ) WITHOUT ROWID""",
+        "CREATE INDEX calls_by_time ON calls (at)",
+    )
+
+    def owe(self, message_id: str, channel_id: str, at: float) -> None:
+        with self._writing() as db:
+            db.execute("INSERT OR IGNORE INTO calls VALUES (?, ?, ?, 'open')", (message_id, channel_id, at))
+            db.execute("DELETE FROM calls WHERE at < ?", (at - KEPT_SECONDS,))
+
+    def sending(self, message_ids: Iterable[str]) -> None:
+        self._advance(message_ids, "sending")
+
+    def settle(self, message_ids: Iterable[str]) -> None:
+        self._advance(message_ids, "settled")
+
+    def forget(self, message_id: str) -> None:
+        if self.status(message_id):
+            with self._writing() as db:
+                db.execute("DELETE FROM calls WHERE message_id = ?", (message_id,))
+
+    def status(self, message_id: str) -> Status | None:
+        rows = self._read("SELECT status FROM calls WHERE message_id = ?", message_id)
+        return rows[0][0] if rows else None
+
+    def unsettled(self) -> list[Owed]:
+        """Oldest first."""
+        rows = self._read(
+            "SELECT message_id, channel_id, at, status FROM calls WHERE status != 'settled' ORDER BY at"
+        )
+        return [Owed(*row) for row in rows]
+
+    def _advance(self, message_ids: Iterable[str], status: Status) -> None:
+        with self._writing() as db:
+            db.executemany(
+                "UPDATE calls SET status = ? WHERE message_id = ? AND status != 'settled'",
+                [(status, message_id) for message_id in message_ids],
+            )

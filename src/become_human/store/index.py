@@ -1,0 +1,172 @@
+"""index.sqlite3: where in the log each message's lines are. It holds no text, and can always be rebuilt.
+
+A slice of the log and the offset that it reaches are committed together, so a build resumes after any crash.
+"""
+
+import json
+import sqlite3
+from collections.abc import Collection, Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import NamedTuple
+
+from become_human.core.events import Edited, Message, Posted, Reacted
+from become_human.store.lines import subject_of
+from become_human.store.log import PART_OF, Line, Log, Part
+from become_human.store.sqlite import Damaged, connected, disconnect, transaction
+
+VERSION = 1  # Any change to the tables or to what fills them takes a new one, and old files are rebuilt.
+SLICE_BYTES = 256 * 1024
+_MOST_CHANNELS = 1000
+
+_TABLES = (
+    "CREATE TABLE progress (reached INTEGER, cursor INTEGER, fingerprint INTEGER)",
+    "INSERT INTO progress VALUES (0, 0, 0)",
+    # `start` is the offset of the line that posted it. `seq` counts a channel's messages from 1, as logged.
+    """CREATE TABLE messages (
+        start INTEGER PRIMARY KEY, id TEXT UNIQUE, channel_id TEXT, seq INTEGER, author_id TEXT, at REAL)""",
+    "CREATE INDEX messages_by_time ON messages (channel_id, at)",
+    "CREATE INDEX messages_by_seq ON messages (channel_id, seq)",
+    # Every line, once for each message that it bears on. `member_id` is whoever reacted.
+    """CREATE TABLE lines (
+        message_id TEXT, part INTEGER, start INTEGER, length INTEGER, member_id TEXT,
+        PRIMARY KEY (message_id, part, start)) WITHOUT ROWID""",
+    """CREATE TABLE channels (
+        id TEXT PRIMARY KEY, parent_id TEXT, last_message_id TEXT, last_at REAL, last_seq INTEGER)""",
+    f"PRAGMA user_version = {VERSION}",
+)
+
+
+@dataclass(frozen=True, slots=True)
+class Known:
+    """A channel that the log holds messages of, and the latest of them, which may have been deleted since."""
+
+    channel_id: str
+    parent_id: str | None
+    last_message_id: str
+    last_at: float
+
+
+class Progress(NamedTuple):
+    reached: int
+    cursor: int
+
+
+class Said(NamedTuple):
+    """Sorts in the order said."""
+
+    at: float
+    start: int
+    message_id: str
+
+
+class Index:
+    """Its methods raise `Damaged` when the file has to be built again."""
+
+    def __init__(self, path: Path, log: Log) -> None:
+        self.path = path
+        self._log = log
+
+    def progress(self) -> Progress:
+        self._require_file()
+        with connected(self.path) as db:
+            return self._progress(db)
+
+    def parts(self, message_ids: Collection[str]) -> list[tuple[str, Part, int]]:
+        """The messages' own lines, as (message id, part, offset)."""
+        with connected(self.path) as db:
+            return db.execute(
+                """SELECT message_id, part, start FROM lines
+                   WHERE message_id IN (SELECT value FROM json_each(?)) AND part < ?""",
+                (json.dumps(list(message_ids)), Part.QUOTE),
+            ).fetchall()
+
+    def newest(self, channel_id: str, limit: int) -> list[Said]:
+        with connected(self.path) as db:
+            rows = db.execute(
+                """SELECT at, start, id FROM messages WHERE channel_id = ?
+                   AND NOT EXISTS (SELECT 1 FROM lines WHERE message_id = id AND part = ?)
+                   ORDER BY at DESC, start DESC LIMIT ?""",
+                (channel_id, Part.DELETION, limit),
+            )
+            return [Said(*row) for row in rows]
+
+    def channels(self) -> list[Known]:
+        with connected(self.path) as db:
+            rows = db.execute(
+                "SELECT id, parent_id, last_message_id, last_at FROM channels ORDER BY last_at DESC LIMIT ?",
+                (_MOST_CHANNELS,),
+            )
+            return [Known(*row) for row in rows]
+
+    def start_over(self) -> None:
+        disconnect(self.path)
+        for suffix in ("", "-wal", "-shm"):
+            Path(f"{self.path}{suffix}").unlink(missing_ok=True)
+        with transaction(self.path) as db:
+            for statement in _TABLES:
+                db.execute(statement)
+
+    def advance(self, end: int) -> int:
+        """Take in one more slice of the log, up to `end`, and return the offset reached."""
+        self._require_file()
+        with transaction(self.path) as db:
+            reached, cursor = self._progress(db)
+            stop = min(end, reached + SLICE_BYTES)
+            channels: dict[str, _Channel] = {}
+            for line in self._log.lines(reached, stop):
+                db.executemany("INSERT INTO lines VALUES (?, ?, ?, ?, ?)", _rows(line))
+                if isinstance(line.event, Posted):
+                    _add_message(db, line.start, line.event.message, channels)
+                reached, cursor = line.end, max(cursor, line.cursor)
+            db.executemany("REPLACE INTO channels VALUES (?, ?, ?, ?, ?)", channels.values())
+            reached = max(reached, stop)
+            db.execute(
+                "UPDATE progress SET reached = ?, cursor = ?, fingerprint = ?",
+                (reached, cursor, self._log.fingerprint(reached)),
+            )
+        return reached
+
+    def _require_file(self) -> None:
+        """Connecting would make an empty one, and a pooled connection would go on using a removed one."""
+        if not self.path.exists():
+            raise Damaged(f"{self.path} is missing")
+
+    def _progress(self, db: sqlite3.Connection) -> Progress:
+        if db.execute("PRAGMA user_version").fetchone()[0] != VERSION:
+            raise Damaged(f"{self.path} is of another version")
+        row = db.execute("SELECT reached, cursor, fingerprint FROM progress").fetchone()
+        if not row or row[0] > self._log.extent().size or row[2] != self._log.fingerprint(row[0]):
+            raise Damaged(f"{self._log.path} has changed since it was indexed")
+        return Progress(row[0], row[1])
+
+
+class _Channel(NamedTuple):
+    id: str
+    parent_id: str | None
+    last_message_id: str = ""
+    last_at: float = float("-inf")
+    last_seq: int = 0
+
+
+def _rows(line: Line) -> Iterator[tuple[str, int, int, int, str | None]]:
+    event, span = line.event, (line.start, line.end - line.start)
+    if event is None:
+        yield "", Part.UNREADABLE.value, *span, None
+        return
+    member_id = event.member_id if isinstance(event, Reacted) else None
+    yield subject_of(event), PART_OF[type(event)].value, *span, member_id
+    if isinstance(event, Posted | Edited) and (quote := event.message.reply_to):
+        yield quote.message_id, Part.QUOTE.value, *span, None
+
+
+def _add_message(db: sqlite3.Connection, start: int, message: Message, channels: dict[str, _Channel]) -> None:
+    channel = channels.get(message.channel_id)
+    if channel is None:
+        row = db.execute("SELECT * FROM channels WHERE id = ?", (message.channel_id,)).fetchone()
+        channel = _Channel(*(row or (message.channel_id, message.parent_id)))
+    seq = channel.last_seq + 1
+    values = (start, message.id, channel.id, seq, message.author.id, message.at)
+    if db.execute("INSERT OR IGNORE INTO messages VALUES (?, ?, ?, ?, ?, ?)", values).rowcount:
+        latest = (message.id, message.at) if message.at >= channel.last_at else channel[2:4]
+        channels[channel.id] = _Channel(channel.id, channel.parent_id, *latest, seq)

@@ -1,0 +1,145 @@
+"""An open log: adds lines with rising cursors, and finds messages through the index and the tail together.
+
+The index is believed only when it meets the tail, because a deletion could lie in a gap between the two.
+Until then, the ledger knows just the last `TAIL_BYTES` of the log.
+"""
+
+from collections.abc import Callable, Collection
+from functools import partial
+from typing import TypeVar
+
+import structlog
+
+from become_human.core.events import LoggedEvent, Message
+from become_human.store.changes import Found, after, requoted
+from become_human.store.index import Index, Known
+from become_human.store.lines import encode, subject_of
+from become_human.store.log import Line, Log, Part
+from become_human.store.sqlite import Damaged, in_background
+from become_human.store.tail import Tail
+
+T = TypeVar("T")
+
+TAIL_BYTES = 1024 * 1024  # About 1,700 messages.
+_LONGEST_TAIL = 32 * TAIL_BYTES  # What it may grow to while the index cannot keep up.
+_MOST_CHANGES = 200  # The edits, and the reactions, that are read back for one message.
+
+logger = structlog.get_logger()
+
+
+class Ledger:
+    def __init__(self, log: Log, index: Index) -> None:
+        self._log, self._index = log, index
+        self._extent = log.extent()
+        self._torn = log.before(self._extent.size, 1) not in (b"", b"\n")
+        self._rebuild = False
+        try:
+            self.indexed, self._cursor = index.progress()
+        except OSError as error:
+            self.indexed = self._cursor = 0
+            self._rebuild = isinstance(error, Damaged)
+        self._read_tail()
+
+    @property
+    def whole(self) -> bool:
+        return self.indexed >= self._tail.start
+
+    @property
+    def size(self) -> int:
+        return self._extent.size
+
+    def outdated(self) -> bool:
+        """Whether to open the log afresh, above all because someone else has changed it."""
+        return self._log.extent() != self._extent or self._extent.size - self._tail.start > _LONGEST_TAIL
+
+    def append(self, event: LoggedEvent, author_id: str | None) -> None:
+        line = encode(event, self._cursor + 1, author_id)
+        self._extent = self._log.append(b"\n" + line if self._torn else line, self._extent)
+        self._torn = False
+        self._cursor += 1
+        self._tail.add(Line(self._extent.size - len(line), self._extent.size, self._cursor, event))
+
+    def find(self, message_ids: Collection[str]) -> Found:
+        found = self._replay(message_ids)
+        quoted = {message.reply_to.message_id for message in found.values() if message and message.reply_to}
+        originals = found | self._replay(quoted - found.keys())
+        return {key: message and requoted(message, originals) for key, message in found.items()}
+
+    def newest(self, channel_id: str, limit: int) -> list[Message]:
+        """Oldest first."""
+        reach = limit + self._tail.deletions
+        said = self._ask(partial(self._index.newest, channel_id, reach)) + self._tail.said(channel_id)
+        ids = list(dict.fromkeys(each.message_id for each in sorted(said)))[-reach:]
+        found = self.find(ids)
+        return [message for key in ids if (message := found.get(key))][-limit:]
+
+    def channels(self) -> list[Known]:
+        both = sorted(self._ask(self._index.channels) + self._tail.channels(), key=lambda k: k.last_at)
+        latest = {known.channel_id: known for known in both}
+        return sorted(latest.values(), key=lambda known: known.last_at, reverse=True)
+
+    async def index_more(self) -> None:
+        """One slice. Only the index and the log are touched off the loop, never the ledger."""
+        try:
+            if self._rebuild:
+                await in_background(self._index.start_over)
+                self._rebuild = False
+            reached = await in_background(partial(self._index.advance, self._extent.size))
+        except Damaged as error:
+            self._do_without_index(error)
+            return
+        if not self._rebuild:  # A read may have met damage meanwhile.
+            self.indexed = reached
+            self._tail.drop_before(reached)
+
+    def _replay(self, message_ids: Collection[str]) -> Found:
+        if not message_ids:
+            return {}
+        rows = self._ask(partial(self._index.parts, message_ids))
+        rows += [row for key in message_ids for row in self._tail.parts(key)]
+        found: Found = {key: None for key, part, _ in rows if part == Part.DELETION}
+        deleted = set(found)
+        offsets = _worth_reading({row for row in rows if row[0] not in deleted})
+        for event in self._log.events(offsets) if offsets else ():
+            key = subject_of(event)
+            if key in message_ids and key not in deleted and (message := after(found.get(key), event)):
+                found[key] = message
+        return found
+
+    def _ask(self, question: Callable[[], list[T]]) -> list[T]:
+        if not (self.indexed and self.whole):
+            return []
+        try:
+            return question()
+        except OSError as error:
+            self._do_without_index(error)
+            return []
+
+    def _do_without_index(self, error: OSError) -> None:
+        logger.warning("The index is out of use until it has been brought up to date", cause=str(error))
+        self.indexed = 0
+        self._rebuild = self._rebuild or isinstance(error, Damaged)
+        self._read_tail()
+
+    def _read_tail(self) -> None:
+        """Goes further back only if it has met no cursor to go on from."""
+        reach = TAIL_BYTES
+        while True:
+            # The first line may be cut, and then reads as a torn one.
+            self._tail = Tail(max(self.indexed, self._extent.size - reach))
+            cursor = 0
+            for line in self._log.lines(self._tail.start, self._extent.size):
+                self._tail.add(line)
+                cursor = max(cursor, line.cursor)
+            self._cursor = max(self._cursor, cursor)
+            if cursor or self.whole or reach * 2 >= _LONGEST_TAIL:
+                return
+            reach *= 2
+
+
+def _worth_reading(rows: set[tuple[str, Part, int]]) -> list[int]:
+    """The offsets, in order, of each message's post and of a bounded number of its changes."""
+    groups: dict[tuple[str, Part], list[int]] = {}
+    for key, part, offset in sorted(rows):
+        groups.setdefault((key, part), []).append(offset)
+    return sorted(offset for offsets in groups.values() for offset in offsets[-_MOST_CHANGES:])

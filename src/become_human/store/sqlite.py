@@ -1,0 +1,98 @@
+"""The store's process-wide resources: its open SQLite connections and its background threads.
+
+However many guilds there are, both stay bounded. A connection is lent to one thread at a time, and every
+failure of the disk or the file leaves here as an `OSError`.
+"""
+
+import asyncio
+import sqlite3
+import threading
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TypeVar
+
+T = TypeVar("T")
+
+# Two databases for each of 100 busy guilds, at three descriptors each, fit under a limit of 1,024.
+KEPT_OPEN = 208
+# Closing a database syncs it, so the event loop leaves that to the background until this many more are open.
+_SLACK = 16
+_DAMAGE = {sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB, sqlite3.SQLITE_ERROR}
+
+_idle: dict[Path, sqlite3.Connection] = {}  # Least recently used first.
+_lock = threading.Lock()
+# Not asyncio's own threads, where a slow disk would hold up name lookups.
+_background = ThreadPoolExecutor(2, thread_name_prefix="store")
+
+
+class Damaged(OSError):
+    """The file is not the database that it should be. Trying again would not help."""
+
+
+async def in_background(work: Callable[[], T]) -> T:
+    return await asyncio.get_running_loop().run_in_executor(_background, work)
+
+
+@contextmanager
+def connected(path: Path) -> Iterator[sqlite3.Connection]:
+    """A connection that commits each statement. Another thread gets its own, so reading never waits."""
+    with _lock:
+        db = _idle.pop(path, None)
+    try:
+        db = db or _connect(path)
+        yield db
+    except sqlite3.DatabaseError as error:
+        if db:
+            db.close()
+            db = None
+        kind = Damaged if getattr(error, "sqlite_errorcode", 0) & 0xFF in _DAMAGE else OSError
+        raise kind(f"{path}: {error}") from error
+    finally:
+        if db:
+            _put_back(path, db)
+
+
+@contextmanager
+def transaction(path: Path) -> Iterator[sqlite3.Connection]:
+    with connected(path) as db, db:
+        db.execute("BEGIN IMMEDIATE")
+        yield db
+
+
+def disconnect(path: Path) -> None:
+    with _lock:
+        db = _idle.pop(path, None)
+    if db:
+        db.close()
+
+
+def _connect(path: Path) -> sqlite3.Connection:
+    db = sqlite3.connect(path, isolation_level=None, check_same_thread=False, cached_statements=24)
+    try:
+        # Only a new, empty file is changed by the switch to WAL, so that step needs no sync.
+        db.executescript("""
+            PRAGMA synchronous = OFF;
+            PRAGMA journal_mode = WAL;
+            PRAGMA synchronous = NORMAL;
+            PRAGMA cache_size = 16;
+            PRAGMA wal_autocheckpoint = 256;
+            PRAGMA journal_size_limit = 1048576;
+            PRAGMA foreign_keys = ON;
+        """)
+    except sqlite3.DatabaseError:
+        db.close()
+        raise
+    return db
+
+
+def _put_back(path: Path, db: sqlite3.Connection) -> None:
+    limit = KEPT_OPEN + (_SLACK if threading.current_thread() is threading.main_thread() else 0)
+    with _lock:
+        surplus = [_idle.pop(path)] if path in _idle else []
+        _idle[path] = db
+        while len(_idle) > limit:
+            surplus.append(_idle.pop(next(iter(_idle))))
+    for other in surplus:
+        other.close()

@@ -1,0 +1,54 @@
+"""What the index would say about the end of the log, kept in memory until it does. It holds no text."""
+
+from become_human.core.events import Deleted, Posted
+from become_human.store.index import Known, Said
+from become_human.store.lines import subject_of
+from become_human.store.log import PART_OF, Line, Part
+
+
+class Tail:
+    def __init__(self, start: int) -> None:
+        self.start = start
+        self._parts: dict[str, list[tuple[str, Part, int]]] = {}
+        self._said: dict[str, list[Said]] = {}
+        self._parents: dict[str, str | None] = {}
+        self._deletions: list[int] = []
+
+    @property
+    def deletions(self) -> int:
+        return len(self._deletions)
+
+    def add(self, line: Line) -> None:
+        if (event := line.event) is None:
+            return
+        message_id = subject_of(event)
+        self._parts.setdefault(message_id, []).append((message_id, PART_OF[type(event)], line.start))
+        if isinstance(event, Posted):
+            message = event.message
+            self._said.setdefault(message.channel_id, []).append(Said(message.at, line.start, message_id))
+            self._parents[message.channel_id] = message.parent_id
+        elif isinstance(event, Deleted):
+            self._deletions.append(line.start)
+
+    def parts(self, message_id: str) -> list[tuple[str, Part, int]]:
+        return self._parts.get(message_id, [])
+
+    def said(self, channel_id: str) -> list[Said]:
+        return self._said.get(channel_id, [])
+
+    def channels(self) -> list[Known]:
+        latest = {channel_id: max(said) for channel_id, said in self._said.items()}
+        return [Known(key, self._parents[key], last.message_id, last.at) for key, last in latest.items()]
+
+    def drop_before(self, start: int) -> None:
+        if start <= self.start:
+            return
+        self.start = start
+        self._parts = {
+            key: kept for key, rows in self._parts.items() if (kept := [r for r in rows if r[2] >= start])
+        }
+        self._said = {
+            key: said for key, rows in self._said.items() if (said := [r for r in rows if r.start >= start])
+        }
+        self._parents = {key: self._parents[key] for key in self._said}
+        self._deletions = [offset for offset in self._deletions if offset >= start]

@@ -1,0 +1,131 @@
+import sys
+from contextlib import closing
+
+import pytest
+
+from become_human.core.guild import Channel, Kind
+from become_human.core.outcomes import Cause, Outcome
+from become_human.store import calls, outcomes
+from become_human.store.calls import Owed
+from become_human.store.database import Database, Tables
+from become_human.store.outcomes import Recorded
+from become_human.store.state import State
+
+
+@pytest.fixture
+def state(tmp_path):
+    with closing(State(tmp_path)) as opened:
+        yield opened
+
+
+def test_reading_a_silent_guild_makes_no_file(state):
+    assert (state.calls.unsettled(), state.places.all(), state.marks.get("x")) == ([], [], None)
+    assert not state.database.path.exists()
+
+
+def test_a_call_only_moves_forward_and_needs_no_sync(state, tmp_path):
+    for at, message_id in enumerate("abcd"):
+        state.calls.owe(message_id, "general", at)
+    state.calls.settle(["a"])
+    state.calls.sending(["a", "b"])
+    state.calls.owe("a", "general", 9)
+    state.calls.forget("d")
+
+    restarted = State(tmp_path).calls
+    assert [restarted.status(key) for key in "abcd"] == ["settled", "sending", "open", None]
+    assert restarted.unsettled() == [Owed("b", "general", 1, "sending"), Owed("c", "general", 2, "open")]
+
+
+def test_old_calls_expire(state):
+    state.calls.owe("old", "general", 0)
+    state.calls.owe("new", "general", calls.KEPT_SECONDS + 1)
+    assert state.calls.status("old") is None
+
+
+async def test_outcomes_wait_for_a_sync_unless_the_bot_joined_in(state, tmp_path):
+    state.outcomes.record("general", Outcome(("a", "b"), Cause.JOINED_IN), 10)
+    state.outcomes.record("general", Outcome(("c",), Cause.SILENT), 11)
+    assert State(tmp_path).outcomes.times("general", Cause.JOINED_IN, 0) == [10]
+    assert State(tmp_path).outcomes.of("c") is None
+
+    assert state.dirty
+    await state.sync()
+    assert not state.dirty
+    assert State(tmp_path).outcomes.of("c").outcome.cause is Cause.SILENT
+
+
+def test_outcomes_are_found_by_message_channel_and_cause(state):
+    held = Recorded("general", Outcome(("b", "a"), Cause.GATE, "cooldownMs", 99), 10)
+    elsewhere = Recorded("games", Outcome((), Cause.CALLED), 11)
+    answered = Recorded("general", Outcome(("a",), Cause.CALLED), 12)
+    for each in (held, elsewhere, answered):
+        state.outcomes.record(each.channel_id, each.outcome, each.at)
+
+    assert state.outcomes.times("general", Cause.CALLED, 12) == [12]
+    assert state.outcomes.times("general", Cause.GATE, 11) == []
+    assert (state.outcomes.of("a"), state.outcomes.of("b")) == (answered, held)
+    assert state.outcomes.latest(None, 2) == [answered, elsewhere]
+    assert state.outcomes.latest("general", 5) == [answered, held]
+
+
+def test_a_flood_pushes_out_old_outcomes_but_not_the_hourly_count(state, monkeypatch):
+    monkeypatch.setattr(outcomes, "KEPT_OUTCOMES", 3)
+    state.outcomes.record("general", Outcome(("first",), Cause.JOINED_IN), 0)
+    for at in range(1, 10):
+        state.outcomes.record("general", Outcome((str(at),), Cause.SILENT), at)
+    assert [each.at for each in state.outcomes.latest(None, 99)] == [9, 8, 7, 0]
+
+    state.outcomes.record("general", Outcome(("late",), Cause.SILENT), outcomes.KEPT_SECONDS + 10)
+    assert len(state.outcomes.latest(None, 99)) == 1
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="needs a limit on file size")
+async def test_outcomes_outlast_a_full_disk(state):
+    import resource
+
+    state.marks.set("kept", "yes")
+    state.outcomes.record("general", Outcome(("a",), Cause.SILENT), 1)
+    limits = resource.getrlimit(resource.RLIMIT_FSIZE)
+    resource.setrlimit(resource.RLIMIT_FSIZE, (1, limits[1]))
+    try:
+        with pytest.raises(OSError, match=r"state\.sqlite3"):
+            await state.sync()
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, limits)
+
+    assert state.outcomes.of("a").at == 1
+    assert state.marks.get("kept") == "yes"
+
+
+def test_a_thread_is_remembered_until_it_is_forgotten(state, tmp_path):
+    thread = Channel("7", "등산", Kind.PRIVATE_THREAD, parent_id="general")
+    state.places.remember(thread)
+    assert State(tmp_path).places.all() == [thread]
+    assert State(tmp_path).places.get("7") == thread
+
+    state.places.forget("7")
+    assert (state.places.get("7"), state.places.all()) == (None, [])
+
+
+def test_a_damaged_file_is_named_and_left_alone(state):
+    state.database.path.write_bytes(b"not a database" * 100)
+    with pytest.raises(OSError, match=r"state\.sqlite3: file is not a database"):
+        state.marks.set("key", "value")
+    assert state.database.path.read_bytes() == b"not a database" * 100
+
+
+def test_a_later_release_migrates_a_familys_tables(state):
+    class Pets(Tables):
+        FAMILY = "pets"
+        MIGRATIONS = ("CREATE TABLE pets (name TEXT)", "INSERT INTO pets VALUES ('보리')")
+
+        def all(self):
+            return self._read("SELECT * FROM pets")
+
+    class LaterPets(Pets):
+        MIGRATIONS = (*Pets.MIGRATIONS, "ALTER TABLE pets ADD legs INTEGER DEFAULT 4")
+
+    state.marks.set("key", "value")
+    assert Pets(state.database).all() == [("보리",)]
+    assert LaterPets(Database(state.database.path)).all() == [("보리", 4)]
+    assert state.marks.get("key") == "value"
