@@ -1,10 +1,10 @@
-"""The two routes to joining in unasked: the first words after a silence, and a question that people left open."""
+"""The two routes to joining in unasked: the first words after a silence, and a question left open."""
 
 from dataclasses import replace
 
 from become_human.core.outcomes import Cause
 from become_human.turns import batching, gates, questions
-from become_human.turns.lines import Line, ids
+from become_human.turns.lines import Line, authors, ids
 from become_human.turns.state import Question
 from become_human.turns.turn import Turn
 
@@ -20,7 +20,10 @@ def overhear(turn: Turn, line: Line, silence: float) -> None:
     opens = silence >= settings.ambient_min_silence_ms / 1000
     due = turn.after(settings.ambient_debounce_ms)
     gate = gates.before_look(state, "ambient", due)
-    if (state.batch and state.batch.occasion == "ambient") or (opens and not gate):
+    opening = state.batch if state.batch and state.batch.occasion == "ambient" else None
+    if opening and line.author_id in authors(opening.lines[:1]):
+        turn.state = replace(state, batch=replace(opening, due=due))  # Whoever broke the silence goes on.
+    if opening or (opens and not gate):
         batching.gather(turn, (line,), "ambient", due)
     elif not hold_if_open(turn, line):
         turn.hold_back((line,), gate or gates.NO_SILENCE)

@@ -1,6 +1,6 @@
 """How likely a line is meant for the bot: a free guess from 0 to 1, by a plain rule.
 
-`Room` is all that the guess knows of the past. It is brought up to date one message at a time, and is bounded.
+`Room` is all that the guess knows of the past. It is bounded, and updated one message at a time.
 """
 
 import math

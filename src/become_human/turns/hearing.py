@@ -1,4 +1,4 @@
-"""Where a message goes when it is heard, edited or deleted: to an outcome at once, or to one place to wait."""
+"""Where a message goes when it is heard, edited or deleted: to an outcome, or to one place to wait."""
 
 from dataclasses import replace
 

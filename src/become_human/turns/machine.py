@@ -62,21 +62,24 @@ def step(state: State, signal: Signal, now: float, roll: float) -> tuple[State, 
 
 def resume(rules: Rules, history: Sequence[Message], joined_in_at: Sequence[float], now: float) -> State:
     """The state after `history` (oldest first), with nothing pending. A call still owed is heard again."""
-    room, speaker = Room(), ""
+    settings = rules.conversation.engaged
+    idle = settings.disengage_after_idle_ms / 1000
+    room, speaker, engaged = Room(), "", False
     for message in history:
         if message.author.id == rules.me.id:
+            engaged = True
             partner = message.reply_to.author_id if message.reply_to else speaker
             room = room.after_speaking(message.at, frozenset({partner}), stems(own_words(message.text)))
         elif not message.author.is_bot:
+            engaged = engaged and message.at < room.stirred_at + idle
             room, speaker = room.after_hearing(message.at), message.author.id
 
-    settings = rules.conversation.engaged
+    on_topic = room.lines_since < settings.disengage_after_unrelated_human_messages
     joined_last = max(joined_in_at, default=LONG_AGO)
     return State(
         rules,
         room,
-        engaged=now < room.spoke_at + settings.disengage_after_idle_ms / 1000
-        and room.lines_since < settings.disengage_after_unrelated_human_messages,
+        engaged=engaged and on_topic and now < room.stirred_at + idle,
         unrelated=room.lines_since,
         rest_until=room.spoke_at + rules.conversation.cooldown_ms[0] / 1000,
         unprompted_at=joined_last,

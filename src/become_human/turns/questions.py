@@ -11,9 +11,11 @@ _ASKS = re.compile(
     | (?:나요|[인은는한건]가요|까요|[을할될볼갈일]까|[느으되하뭐있없]냐|습니까|는지요)(?![가-힣])
     | (?:[는신본할갈]|가능한)[ ]?(?:사람|분)(?:[ ]?(?:있|없|계)|\W{0,9}$)
     | (?:알려|도와|가르쳐|추천해|설명해)[ ]?(?:줘|주세|주실|줄) | (?:추천|도움|조언)[ ]?(?:좀|부탁) | 궁금
-    | (?:어떻게|어케|어디서?|언제|왜|뭐가?|누가|얼마나?|몇)[ ][^.!\n]{0,30}(?:[해돼지야함됨임]|[해돼에예]요|죠)\W{0,9}$
+    | (?:어떻게|어케|어디서?|언제|왜|뭐가?|누가|얼마나?|몇)[ ][^.!\n]{0,30}
+      (?:[해돼지야함됨임]|[해돼에예]요|죠)\W{0,9}$
     | (?:뭐야|뭐지|뭐임|뭐예요|뭔가요|어때|어떡해|어떡하지)(?![가-힣])
-    | \b(?:any|some)(?:one|body)[ ](?:know|have|here|tried|help) | \b(?:any[ ]ideas?|need[ ]help|please[ ]help)\b
+    | \b(?:any|some)(?:one|body)[ ](?:know|have|here|tried|help)
+    | \b(?:any[ ]ideas?|need[ ]help|please[ ]help)\b
     | ^(?:how|what|where|why|which|who|when)[ ](?:do|does|did|is|are|can|should|would|to)\b
     | ^(?:is[ ]there|(?:does|can|has|could)[ ](?:any|some)(?:one|body))\b
     """,

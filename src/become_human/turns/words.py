@@ -14,11 +14,11 @@ _BORROWED = re.compile(
     """,
     re.VERBOSE | re.DOTALL | re.MULTILINE,
 )
-_DECORATION = re.compile(r"<a?:\w+:\d+>|[*|]+")
+_DECORATION = re.compile(r"<a?:\w+:\d+>|:\w{2,32}:|[*|]+")
 _STEM = re.compile(r"([가-힣]{2})[가-힣]*|([^\W\d_가-힣ㄱ-ㅣ]{4,6})\w*")
-_COMMON = frozenset(
-    "that this what with have there they about just your from when does would could anyone know like "
-    "그거 이거 저거 그럼 근데 그냥 진짜 오늘 있어 없어 사람 아는 혹시 어떻 나는 내가".split()  # noqa: SIM905
+_COMMON = re.compile(
+    "that|this|what|with|have|there|they|about|just|your|from|when|does|would|could|anyone|know|like"
+    "|그거|이거|저거|그럼|근데|그냥|진짜|오늘|있어|없어|사람|아는|혹시|어떻|나는|내가"
 )
 
 
@@ -34,4 +34,5 @@ def own_words(text: str) -> str:
 
 def stems(words: str) -> frozenset[str]:
     """How the telling words begin, which is enough to see past particles and endings."""
-    return frozenset(korean or other for korean, other in _STEM.findall(words[:500])) - _COMMON
+    found = (korean or other for korean, other in _STEM.findall(words[:500]))
+    return frozenset(stem for stem in found if not _COMMON.fullmatch(stem))

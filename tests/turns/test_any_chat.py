@@ -1,0 +1,187 @@
+"""Whatever people, the model and the owner do, the machine keeps its promises. Judged from outside."""
+
+import math
+from collections import Counter
+from dataclasses import replace
+from itertools import pairwise
+
+from hypothesis import HealthCheck, given, settings
+from hypothesis import strategies as st
+
+from become_human.core.outcomes import Cause, Outcome
+from become_human.turns.calls import call_in
+from become_human.turns.signals import (
+    Answer,
+    Cancel,
+    Heard,
+    Judged,
+    Look,
+    Owe,
+    React,
+    Reworded,
+    Spoke,
+    Typed,
+    Verdict,
+    Withdrawn,
+)
+from standins.timeline import ME, REPLY, Timeline, message
+
+one = st.sampled_from
+SPAN, SHARE = one([(0, 0), (500, 4000), (10_000, 40_000)]), one([0, 0.7])
+CONVERSATION = {
+    "cooldownMs": SPAN,
+    "notEngaged.directTriggerDebounceMs": SPAN,
+    "notEngaged.ambientDebounceMs": SPAN,
+    "notEngaged.ambientEngagementEnabled": one([True, True, True, False]),
+    "notEngaged.ambientMinSilenceMs": one([0, 20_000]),
+    "notEngaged.ambientDecisionCooldownMs": one([0, 60_000]),
+    "notEngaged.ambientConfidenceThreshold": SHARE,
+    "notEngaged.ambientMaxPerHour": one([1, 2, 0]),
+    "notEngaged.openQuestionWaitMs": SPAN | st.none(),
+    "engaged.minSecondsBetweenBotReplies": one([0, 20]),
+    "engaged.minSecondsBetweenUnpromptedReplies": one([0, 90]),
+    "engaged.maxConsecutiveBotReplies": one([1, 2]),
+    "engaged.replyConfidenceThreshold": SHARE,
+    "engaged.silentStayConfidenceThreshold": SHARE,
+    "engaged.disengageAfterUnrelatedHumanMessages": one([1, 8]),
+    "engaged.disengageAfterIdleMs": one([0, 15_000, 900_000]),
+    "engaged.followUpBatch.directTriggerDebounceMs": SPAN,
+    "engaged.followUpBatch.quietDebounceMs": SPAN,
+    "engaged.followUpBatch.maxWaitMs": one([0, 15_000]),
+    "engaged.followUpBatch.maxMessages": one([1, 4]),
+}
+CHANGES = st.fixed_dictionaries(
+    {f"conversation.{key}": values for key, values in CONVERSATION.items()}
+    | {"discord.enableReactions": st.booleans()}
+)
+POST = message("응", ME.id, bot=True)
+RESULTS = [None, None, None, Spoke(()), Spoke((), Cause.ERROR), Spoke((POST,), Cause.ERROR)]
+ACTIONS = ["reply", "reply", "reply", "react", "wait", "silent", "leave", None]
+
+
+def live(chat, chance):
+    """Play sixty random moves, and return what was said."""
+    said, pick = [chat.say("안녕")], chance.choice
+    for _ in range(60):
+        who, earlier, action = pick(["mina", "jun", "sora"]), pick(said[-4:]), pick(ACTIONS)
+        targets, aimed = pick([(), (earlier.id,)]), pick([True, False, False, None])
+        chat.verdict = action and Verdict(action, pick([0.5, 0.9]), "", targets, pick(["👍", None]), aimed)
+        chat.result, chat.roll = pick(RESULTS), chance.random()
+        chat.judging_takes, chat.writing_takes = pick([0.1, 3, 40]), pick([0.1, 3, 40])
+        match pick(["say"] * 6 + ["call", "type", "edit", "delete", "repeat"]):
+            case "say":
+                text, to = pick(["비 온다", "엑셀 잘 아는 사람", "ㅋㅋ"]), pick([None, None, None, "jun"])
+                said.append(chat.say(text, who, reply_to=to, bot=chance.random() < 0.1))
+            case "call":
+                barred = pick([None, None, None, Cause.MEMBER_LIMIT])
+                said.append(chat.say("하루야", who, late=chance.random() < 0.2, barred=barred))
+            case "type":
+                chat.send(Typed(who))
+            case "edit":
+                chat.send(Reworded(replace(earlier, text="하루야 이거")))
+            case "delete":
+                chat.send(Withdrawn(earlier.id))
+            case "repeat":
+                chat.send(Heard(earlier, late=chance.random() < 0.5))
+        chat.wait(pick([0, 0, 0.5, 2, 8, 30, 400]))
+    chat.wait(7200)
+    return said
+
+
+def check_every_message_is_settled(chat, said):
+    owed = Counter(owe.message.id for owe in chat.all(Owe))
+    answered = Counter(id for one in chat.all(Answer) if one.occasion == "called" for id in one.message_ids)
+    barred = {heard.message.id for heard in chat.all(Heard) if heard.barred}
+    for line in said:
+        causes = [outcome.cause for outcome in chat.outcomes(line)]
+        if call_in(line, ME):
+            assert owed[line.id] == (line.id not in barred)
+        made_a_call = owed[line.id] and not call_in(line, ME)
+        assert len(causes) == 1 or (made_a_call and len(causes) == 2)
+        assert owed[line.id] <= 1 and answered[line.id] <= 1
+        if owed[line.id]:
+            assert answered[line.id] == 1 or causes[-1] is Cause.WITHDRAWN
+    assert chat.state.idle and chat.state.wake_at is None
+
+
+def check_one_thing_at_a_time(chat):
+    for begin, end in ((Look, Judged), (Answer, Spoke)):
+        kinds = [type(entry) for entry in chat.all(begin | end)]
+        assert kinds == [begin, end] * (len(kinds) // 2)
+    for before, after in pairwise([None, *chat.all(Answer | Cancel | Spoke)]):
+        assert not isinstance(after, Cancel) or isinstance(before, Answer)
+
+
+def check_pace(chat):
+    rules = chat.state.rules.conversation
+    rest = max(rules.cooldown_ms[0] / 1000, rules.engaged.min_seconds_between_bot_replies)
+    spoke_at = joined_at = -math.inf
+    in_a_row, occasion, heard = 0, None, set()
+    for at, entry in chat.log:
+        match entry:
+            case Heard(message=said, late=late):
+                if said.id not in heard and not (late or said.author.is_bot):
+                    in_a_row = 0
+                heard.add(said.id)
+            case Answer(occasion=occasion):
+                in_a_row += 1
+                if occasion != "called":
+                    assert at >= spoke_at + rest
+                    assert in_a_row <= rules.engaged.max_consecutive_bot_replies
+                if occasion == "ambient":
+                    assert at >= joined_at + rules.engaged.min_seconds_between_unprompted_replies
+            case Spoke(posts=()):
+                in_a_row = max(0, in_a_row - 1)
+            case Spoke():
+                spoke_at, joined_at = at, at if occasion == "ambient" else joined_at
+
+
+def check_ambient_limits(chat):
+    rules = chat.state.rules.conversation.not_engaged
+    looks = [at for at, entry in chat.log if isinstance(entry, Look) and entry.occasion == "ambient"]
+    assert rules.ambient_engagement_enabled or not looks
+    assert all(b >= a + rules.ambient_decision_cooldown_ms / 1000 for a, b in pairwise(looks))
+    posts = [at for at, entry in chat.log if isinstance(entry, Outcome) and entry.cause is Cause.JOINED_IN]
+    assert all(sum(at <= other < at + 3600 for other in posts) <= rules.ambient_max_per_hour for at in posts)
+    turns = zip(chat.all(Answer), chat.all(Spoke), strict=True)
+    assert len(posts) == sum(answer.occasion == "ambient" and bool(spoke.posts) for answer, spoke in turns)
+
+
+def check_confidence(chat):
+    rules, approved, look, verdict = chat.state.rules, set(), None, None
+    engaged, ambient = rules.conversation.engaged, rules.conversation.not_engaged.ambient_confidence_threshold
+    for entry in chat.all(Look | Judged | React | Answer):
+        match entry:
+            case Look():
+                look = entry
+            case Judged(verdict=verdict) if verdict and verdict.action == "reply":
+                least = ambient if look.occasion == "ambient" else engaged.reply_confidence_threshold
+                approved |= set(look.message_ids if verdict.confidence >= least else ())
+            case React():
+                assert rules.discord.enable_reactions
+                assert verdict.confidence >= engaged.silent_stay_confidence_threshold
+            case Answer():
+                assert entry.occasion == "called" or approved & set(entry.message_ids)
+
+
+@settings(derandomize=True, deadline=None, max_examples=200, suppress_health_check=list(HealthCheck))
+@given(CHANGES, st.randoms(use_true_random=True))
+def test_every_call_is_answered_once_and_no_gate_is_broken(changes, chance):
+    chat = Timeline(changes)
+    check_every_message_is_settled(chat, live(chat, chance))
+    check_one_thing_at_a_time(chat)
+    check_pace(chat)
+    check_ambient_limits(chat)
+    check_confidence(chat)
+
+
+def test_a_flood_during_a_stuck_answer_is_bounded_and_accounted_for():
+    chat = Timeline()
+    chat.verdict, chat.writing_takes = REPLY, 100
+    chat.mention()
+    chat.wait(1)
+    flood = [chat.say(text) for _ in range(300) for text in ("하루야 또", "그리고")]
+    assert len(chat.state.open_lines) < 300
+    chat.wait(600)
+    settled = Counter(id for outcome in chat.all(Outcome) for id in outcome.message_ids)
+    assert {settled[line.id] for line in flood} == {1}

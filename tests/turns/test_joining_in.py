@@ -1,0 +1,169 @@
+from dataclasses import replace
+
+import pytest
+
+from become_human.core.outcomes import Cause
+from become_human.turns.signals import Answer, Look, React, Spoke, Typed, Verdict
+from standins.timeline import ME, REPLY, Timeline, message
+
+QUESTION = "엑셀 매크로 잘 아는 사람"
+
+
+def lively(lines=3):
+    return Timeline(history=[message("ㅋㅋ", "sora", at=-1)] * lines)
+
+
+@pytest.mark.parametrize("roll", [0, 0.5, 0.99])
+def test_a_sleepy_channel_gets_one_judgement_however_long_it_sleeps(roll):
+    chat = Timeline()
+    chat.verdict, chat.roll = REPLY, roll
+    for text in ("심심하다", "다들 자나", "나도 자야지"):
+        chat.say(text)
+        chat.wait(2)
+    chat.wait(1800)
+    assert len(chat.all(Look)) == len(chat.all(Answer)) == 1
+    assert chat.state.wake_at is None
+
+
+@pytest.mark.parametrize(
+    ("text", "to"),
+    [
+        ("@jun 지금 시간 돼?", {"mentions": ["jun"]}),
+        ("그거 언제 끝나는 거야?", {"reply_to": "jun"}),
+        ("@everyone raid at nine", {}),
+    ],
+)
+def test_what_is_said_to_others_is_left_to_them(text, to):
+    chat = Timeline()
+    said = chat.say(text, **to)
+    chat.wait(600)
+    assert not chat.all(Look | Answer)
+    assert chat.outcome(said).cause is Cause.LOW_ATTENTION
+
+
+def test_a_question_that_busy_people_pass_over_is_picked_up():
+    chat = lively(10)
+    chat.verdict = REPLY
+    question = chat.say(QUESTION)
+    chat.say("점심은 국밥이다", "jun")
+    chat.wait(60)
+    assert chat.times(Look) == [32.5]
+    assert chat.outcome(question).cause is Cause.JOINED_IN
+
+
+@pytest.mark.parametrize(
+    ("lines", "text", "who", "to"),
+    [
+        (3, "내가 봐줄게", "jun", None),
+        (10, "내가 봐줄게", "jun", "mina"),
+        (10, "매크로는 내가 좀 하지", "jun", None),
+        (3, "아 해결했다", "mina", None),
+    ],
+)
+def test_people_get_to_answer_first(lines, text, who, to):
+    chat = lively(lines)
+    question = chat.say(QUESTION)
+    chat.wait(10)
+    chat.say(text, who, reply_to=to)
+    chat.wait(600)
+    assert not chat.all(Look)
+    assert chat.outcome(question).cause is Cause.TAKEN_UP
+
+
+def test_the_hourly_limit_survives_a_restart_and_says_when_it_lifts():
+    chat = Timeline(joined_in_at=[-3000, -2000])
+    said = chat.say("비 온다")
+    chat.wait(60)
+    assert not chat.all(Look)
+    assert chat.outcome(said).detail == "conversation.notEngaged.ambientMaxPerHour"
+    assert chat.outcome(said).until == 600
+
+
+def test_saying_nothing_after_all_is_not_joining_in():
+    chat = Timeline()
+    chat.verdict, chat.result = REPLY, Spoke(())
+    said = chat.say("비 온다")
+    chat.wait(60)
+    assert chat.outcome(said).cause is Cause.SILENT
+    assert not chat.state.joined_in_at
+
+
+@pytest.mark.parametrize(("ago", "occasion"), [(60, "follow_up"), (1200, "follow_up"), (7200, "ambient")])
+def test_coming_back_to_the_bot_is_a_follow_up_even_after_a_restart(ago, occasion):
+    chat = Timeline(history=[message("하루야", at=-ago), message("응", ME.id, at=-ago, bot=True)])
+    assert chat.state.engaged == (ago == 60)
+    chat.say("아 하나만 더")
+    chat.wait(60)
+    assert [look.occasion for look in chat.all(Look)] == [occasion]
+
+
+def test_the_rest_after_an_answer_delays_a_follow_up_and_never_drops_it():
+    chat = Timeline().engage()
+    chat.verdict, spoke_at = REPLY, chat.now
+    first = chat.say("모레는?")
+    chat.wait(19)
+    second = chat.say("주말도")
+    chat.wait(60)
+    assert chat.all(Answer) == [Answer((first.id, second.id), "follow_up", REPLY.reason)]
+    assert chat.times(Answer) == [spoke_at + 20]
+
+
+def test_a_batch_waits_while_its_author_types():
+    chat = Timeline().engage()
+    chat.say("그러면")
+    chat.send(Typed("mina"))
+    chat.wait(8)
+    chat.say("모레는?")
+    chat.wait(60)
+    assert [len(look.message_ids) for look in chat.all(Look)] == [2]
+
+
+@pytest.mark.parametrize(
+    ("verdict", "looks", "cause", "detail"),
+    [
+        (None, 1, Cause.ERROR, "HTTP 500"),
+        (Verdict("wait", 0.9, "unfinished"), 2, Cause.SILENT, "unfinished"),
+        (Verdict("leave", 0.9, "they said bye"), 1, Cause.LEFT, "they said bye"),
+    ],
+)
+def test_a_look_that_leads_to_nothing_says_why(verdict, looks, cause, detail):
+    chat = Timeline().engage()
+    chat.verdict = verdict
+    said = chat.say("음")
+    chat.wait(60)
+    assert len(chat.all(Look)) == looks
+    assert (chat.outcome(said).cause, chat.outcome(said).detail) == (cause, detail)
+    assert chat.state.engaged == (cause is not Cause.LEFT)
+
+
+def test_the_emoji_goes_on_the_message_that_the_model_named():
+    chat = Timeline().engage()
+    news = chat.say("합격했어!")
+    chat.say("오 축하해", "jun")
+    chat.verdict = Verdict("react", 0.9, target_ids=(news.id,), emoji="🎉")
+    chat.wait(60)
+    assert chat.all(React | Answer) == [React(news.id, "🎉")]
+
+
+@pytest.mark.parametrize(("gap", "cause"), [(1, Cause.LOW_ATTENTION), (30, Cause.SILENT)])
+def test_attention_prunes_only_a_busy_channel(gap, cause):
+    chat = Timeline({"conversation.engaged.disengageAfterUnrelatedHumanMessages": 99}).engage()
+    for _ in range(12):
+        aside = chat.say("국밥 좋지", "jun")
+        chat.wait(gap)
+    from_partner = chat.say("그럼 모레는")
+    chat.wait(60)
+    assert chat.outcome(aside).cause is cause
+    assert chat.outcome(from_partner).cause is Cause.SILENT
+
+
+@pytest.mark.parametrize(("aimed", "cause"), [(True, Cause.FOLLOWED_UP), (False, Cause.GATE)])
+def test_the_gap_between_unprompted_replies_spares_what_is_aimed_at_the_bot(aimed, cause):
+    chat = Timeline()
+    chat.verdict = REPLY
+    chat.say("비 온다")
+    chat.wait(30)
+    chat.verdict = replace(REPLY, aimed_at_me=aimed)
+    said = chat.say("얼마나 온대", "jun")
+    chat.wait(60)
+    assert chat.outcome(said).cause is cause
