@@ -9,6 +9,8 @@ import pytest
 import structlog
 from hypothesis import HealthCheck, settings
 
+from standins.party import Party
+
 settings.register_profile(
     "seeded", derandomize=True, deadline=None, database=None, suppress_health_check=[HealthCheck.too_slow]
 )
@@ -38,3 +40,9 @@ def _logging_as_it_was(monkeypatch):
     yield
     logging.captureWarnings(False)
     structlog.reset_defaults()
+
+
+@pytest.fixture
+async def party(tmp_path):
+    async with Party(tmp_path / "home") as party:
+        yield party

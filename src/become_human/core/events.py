@@ -105,6 +105,16 @@ class Happening:
 class Deleted(Happening):
     message_id: str
 
+    @classmethod
+    def of(cls, message: Message, *, at: float) -> "Deleted":
+        return cls(
+            guild_id=message.guild_id,
+            channel_id=message.channel_id,
+            parent_id=message.parent_id,
+            message_id=message.id,
+            at=at,
+        )
+
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Reacted(Happening):

@@ -1,0 +1,90 @@
+"""One channel as a person sees it, written for a model.
+
+Only this code starts a line: a message's own text always stands behind its speaker or a `|`, so it cannot
+forge another speaker. Adding a message only appends, which keeps a provider's prefix cache warm.
+"""
+
+from collections.abc import Iterable, Iterator, Sequence
+from datetime import datetime, tzinfo
+
+from become_human.core.events import Author, Message
+from become_human.core.prose import clipped, one_line
+
+_NOT_IN_NAMES = str.maketrans(":>[]()", "      ")
+_ASIDE_CHARS = 400
+
+
+class Transcript:
+    def __init__(self, messages: Sequence[Message], me_id: str, zone: tzinfo) -> None:
+        self._me_id, self._zone = me_id, zone
+        self._handles = {message.id: f"m{number}" for number, message in enumerate(messages, 1)}
+        self._ids = {handle: message_id for message_id, handle in self._handles.items()}
+        self._speakers: dict[str, str] = {}
+        self._day = ""
+        self.entries = ["\n".join(self._entry(message)) for message in messages]
+
+    @property
+    def text(self) -> str:
+        return "\n".join(self.entries)
+
+    def handles(self, message_ids: Iterable[str]) -> str:
+        return ", ".join(self._handles[each] for each in message_ids if each in self._handles)
+
+    def id_of(self, reference: str) -> str:
+        """The id behind a message's or a person's handle. Anything else is taken to be an id already."""
+        reference = reference.strip().strip("<@!>#")
+        return self._ids.get(reference.lower(), reference)
+
+    def shows(self, message_id: str) -> bool:
+        return message_id in self._handles
+
+    def _entry(self, message: Message) -> Iterator[str]:
+        moment = datetime.fromtimestamp(message.at, self._zone)
+        if (day := f"{moment:%Y-%m-%d %a}") != self._day:
+            self._day = day
+            yield f"-- {day}"
+        author = message.author
+        if author.id != self._me_id and author.id not in self._speakers:
+            yield f"-- {self._introduce(author)} is {_name(author.username or author.name)}, id {author.id}"
+        quote = message.reply_to
+        arrow = f" >{self._handles[quote.message_id]}" if quote and self.shows(quote.message_id) else ""
+        first, *rest = message.text.splitlines() or [""]
+        yield f"{self._handles[message.id]} {moment:%H:%M} {self._speaker(author)}{arrow}: {first}"
+        yield from (f"| {line}" for line in rest)
+        if quote and not arrow:
+            whom = "you" if quote.author_id == self._me_id else _name(quote.author_name)
+            said = f"{whom}: {one_line(quote.text)}" if quote.text else "a message that you cannot see"
+            yield f"+ replying to {said}"
+        yield from (f"+ {one_line(aside)}" for aside in _asides(message))
+
+    def _introduce(self, author: Author) -> str:
+        # The end of the id, so that a person has the same handle in every transcript.
+        handle = f"u{author.id[-4:]}"
+        if not author.id.isdigit() or handle in self._ids:
+            handle = f"u{author.id}" if author.id.isdigit() else f"u{len(self._speakers) + 1}"
+        self._speakers[author.id], self._ids[handle] = handle, author.id
+        return handle
+
+    def _speaker(self, author: Author) -> str:
+        if author.id == self._me_id:
+            return "you"
+        return f"{self._speakers[author.id]} {_name(author.name)}{' [bot]' if author.is_bot else ''}"
+
+
+def _name(name: str) -> str:
+    return one_line(name.translate(_NOT_IN_NAMES))
+
+
+def _asides(message: Message) -> Iterator[str]:
+    for file in message.attachments:
+        kind = "picture" if file.is_picture else "audio" if file.mime_type.startswith("audio/") else "file"
+        yield f"{kind} {file.filename}, {max(1, file.size // 1000)} kB, attachment://{file.id}"
+    for embed in message.embeds:
+        if shown := " · ".join(filter(None, (embed.title, clipped(embed.description, _ASIDE_CHARS)))):
+            yield f"embed: {shown}" + ("" if embed.url in message.text else f" · {embed.url}")
+    yield from (f"forwarded, from someone else: {text}" for text in message.forwards)
+    yield from (f"sticker: {name}" for name in message.stickers)
+    if message.poll:
+        yield f"poll: {message.poll.question} ({' / '.join(message.poll.answers)})"
+    if message.reactions:
+        yield "reactions: " + " ".join(f"{each.emoji}×{each.count}" for each in message.reactions)

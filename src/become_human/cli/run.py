@@ -1,0 +1,15 @@
+"""`become-human run`."""
+
+from become_human.cli.options import HomeOption
+
+
+def run(*, home: HomeOption = None) -> None:
+    """Connect to Discord and take part in every allowed channel, until stopped."""
+    import asyncio
+
+    from become_human.cli.start import start
+
+    opened, settings = start(home)  # Before the slow imports, so that a bad setting is refused at once.
+    from become_human.cli.serving import serve
+
+    asyncio.run(serve(opened, settings))

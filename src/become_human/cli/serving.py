@@ -1,0 +1,38 @@
+"""Joins the bot to Discord and to its model. Everything that can be refused is checked before it identifies."""
+
+import asyncio
+import signal
+import sys
+from contextlib import AsyncExitStack, suppress
+
+import structlog
+
+from become_human.core.ports import Clock
+from become_human.core.settings import Settings
+from become_human.gateway.connection import connect
+from become_human.models.pool import Models
+from become_human.runtime.bot import Bot
+from become_human.runtime.services import Services
+from become_human.store.config import secret
+from become_human.store.home import Home
+from become_human.store.locks import hold_shards
+
+log = structlog.get_logger()
+
+
+async def serve(home: Home, settings: Settings) -> None:
+    token, clock = secret(settings.discord.token_env, "the Discord bot token"), Clock()
+    async with AsyncExitStack() as stack:
+        models = Models(settings.llm, clock)
+        stack.push_async_callback(models.aclose)
+        connection = await stack.enter_async_context(connect(settings.discord, token))
+        stack.enter_context(hold_shards(home, connection.shard_count, connection.shard_ids))
+        await models.check()
+        services = Services(home=home, settings=settings, chat=connection.chat, models=models, clock=clock)
+        bot = await stack.enter_async_context(Bot(services).running())
+        log.info("starting", home=str(home.root), model=settings.llm.model)
+        serving = asyncio.create_task(connection.serve(bot))
+        if sys.platform != "win32":
+            asyncio.get_running_loop().add_signal_handler(signal.SIGTERM, serving.cancel)
+        with suppress(asyncio.CancelledError):  # By that signal or by Ctrl-C, which both mean a clean stop.
+            await serving

@@ -1,0 +1,147 @@
+"""One channel's turn machine, and the running of what it asks for.
+
+Signals are stepped one at a time on the event loop. Every look and answer that starts here ends in the signal
+that the machine is waiting for, whatever goes wrong in between.
+"""
+
+import asyncio
+import random
+from dataclasses import replace
+from typing import assert_never
+
+import structlog
+
+from become_human.core.events import Message
+from become_human.core.outcomes import Cause, Outcome
+from become_human.core.ports import ChatError
+from become_human.runtime.server import Server
+from become_human.runtime.voice import Voice
+from become_human.turns.machine import resume, step
+from become_human.turns.signals import (
+    Answer,
+    Cancel,
+    Effect,
+    Judged,
+    Look,
+    Owe,
+    React,
+    Signal,
+    Spoke,
+    Woke,
+)
+
+log = structlog.get_logger()
+
+
+class Room:
+    def __init__(self, server: Server, channel_id: str) -> None:
+        self._server, self._channel_id = server, channel_id
+        self._clock, self._tasks = server.services.clock, server.services.tasks
+        self._voice = Voice(server, channel_id)
+        self._owed: set[str] = set()
+        self._answering: asyncio.Task[None] | None = None
+        self._answered: tuple[str, ...] = ()
+        self._cancelled = False
+        self._timer: tuple[float, asyncio.Task[None]] | None = None
+        self.active_at = now = self._clock.now()
+        records, rules = server.records, server.rules
+        history = records.archive.recent(channel_id, rules.conversation.max_recent_messages)
+        joined_in_at = records.state.outcomes.times(channel_id, Cause.JOINED_IN, now - 3600)
+        self.state = resume(rules, history, joined_in_at, now)
+
+    @property
+    def is_answering(self) -> bool:
+        return self._answering is not None
+
+    def has_answered(self, message_id: str) -> bool:
+        """Whether the latest answer was to that message."""
+        return message_id in self._answered
+
+    def signal(self, signal: Signal) -> None:
+        self.active_at = now = self._clock.now()
+        # Names and settings can change at any time. The machine must also outlive a lost connection.
+        if self._server.is_present and (rules := self._server.rules) != self.state.rules:
+            self.state = replace(self.state, rules=rules)
+        self.state, effects = step(self.state, signal, now, random.random())
+        self._arm()
+        for effect in effects:
+            try:
+                self._run(effect)
+            except Exception:  # A full disk, say. The effects after this one must still run.
+                log.exception("could not keep a record", channel=self._channel_id)
+
+    def _run(self, effect: Effect) -> None:
+        match effect:
+            case Owe(message):
+                self._owe(message)
+            case Outcome():
+                self._record(effect)
+            case Look():
+                self._tasks.start(self._look(effect))
+            case Answer():
+                self._cancelled = False
+                self._answering = self._tasks.start(self._answer(effect))
+            case Cancel():
+                self._cancel()
+            case React():
+                self._tasks.start(self._react(effect))
+            case _:
+                assert_never(effect)
+
+    def _owe(self, call: Message) -> None:
+        self._owed.add(call.id)
+        self._server.records.state.calls.owe(call.id, call.channel_id, call.at)
+
+    def _record(self, outcome: Outcome) -> None:
+        if settled := self._owed.intersection(outcome.message_ids):
+            self._owed -= settled
+            self._server.records.state.calls.settle(tuple(settled))
+        self._server.record(self._channel_id, outcome)
+
+    def _arm(self) -> None:
+        due = self.state.wake_at
+        # An early wake is harmless, so a timer is only ever replaced by a sooner one.
+        if due is not None and (self._timer is None or due < self._timer[0]):
+            if self._timer:
+                self._timer[1].cancel()
+            self._timer = due, self._server.services.timers.start(self._wake(due))
+
+    async def _wake(self, due: float) -> None:
+        if (wait := due - self._clock.now()) > 0:
+            await self._clock.sleep(wait)
+        self._timer = None
+        self.signal(Woke())
+
+    async def _look(self, look: Look) -> None:
+        try:
+            judged = await self._voice.look(look)
+        except Exception as error:
+            log.exception("a look failed", channel=self._channel_id)
+            judged = Judged(None, type(error).__name__)
+        self.signal(judged)
+
+    def _cancel(self) -> None:
+        if self._answering and not self._cancelled:
+            self._cancelled = True
+            # Not at once: a task that is cancelled before its first step never gets to report back.
+            asyncio.get_running_loop().call_soon(self._answering.cancel)
+
+    async def _answer(self, answer: Answer) -> None:
+        try:
+            spoke = await self._voice.answer(answer)
+        except asyncio.CancelledError:
+            if not self._cancelled:  # The bot is stopping, and the call stays owed.
+                raise
+            spoke = Spoke(())
+        except Exception as error:
+            log.exception("an answer failed", channel=self._channel_id)
+            spoke = Spoke((), Cause.ERROR, type(error).__name__)
+        self._answering, self._answered = None, answer.message_ids if spoke.posts else ()
+        self.signal(spoke)
+
+    async def _react(self, react: React) -> None:
+        try:
+            await self._server.services.chat.react(self._channel_id, react.message_id, react.emoji)
+        except ChatError as error:
+            log.warning("could not react", channel=self._channel_id, reason=str(error))
+            self._server.record(self._channel_id, Outcome((react.message_id,), Cause.ERROR, str(error)))

@@ -1,0 +1,127 @@
+"""The bot's looks and answers in one channel, from the model's request to the finished post."""
+
+from collections.abc import Sequence
+from contextlib import suppress
+
+import structlog
+
+from become_human.agent.answers import Unreadable
+from become_human.agent.briefing import Scene
+from become_human.agent.decide import decide
+from become_human.agent.fitting import Bookmark
+from become_human.agent.reply import reply
+from become_human.core.allowance import Allowance
+from become_human.core.events import Message, Posted
+from become_human.core.outcomes import Cause
+from become_human.core.ports import ChatError, Forbidden
+from become_human.core.texts import Text
+from become_human.models.asking import ModelFailure
+from become_human.runtime.delivery import Draft
+from become_human.runtime.server import Server
+from become_human.turns.signals import Answer, Judged, Look, Spoke
+
+log = structlog.get_logger()
+
+CANNOT_ANSWER = Text(
+    ko="지금은 답을 할 수가 없어요. 조금 뒤에 다시 불러 주세요.",
+    en="I can't answer right now. Please try me again in a bit.",
+)
+STILL_CANNOT = "⚠️"
+_SCROLLED_AWAY = 5  # Messages.
+_GONE_COLD = 300  # Seconds.
+
+
+class Voice:
+    def __init__(self, server: Server, channel_id: str) -> None:
+        self._server, self._services, self._channel_id = server, server.services, channel_id
+        self._looking, self._answering = Bookmark(), Bookmark()
+        self._notices = Allowance(most=1, seconds=120)
+
+    async def look(self, look: Look) -> Judged:
+        scene = self._scene(look.message_ids, self._looking)
+        if not scene.targets:
+            return Judged(None, cause=Cause.WITHDRAWN)
+        try:
+            return Judged(await decide(self._services.models, scene, look.occasion))
+        except (ModelFailure, Unreadable) as error:
+            log.warning("could not decide", channel=self._channel_id, reason=str(error))
+            return Judged(None, str(error))
+
+    async def answer(self, answer: Answer) -> Spoke:
+        scene = self._scene(answer.message_ids, self._answering)
+        if not scene.targets:
+            return Spoke((), Cause.WITHDRAWN)
+        try:
+            async with self._draft(answer, scene.targets) as draft:
+                return await self._speak(answer, scene, draft)
+        except ChatError as error:
+            log.warning("could not post", channel=self._channel_id, reason=str(error))
+            return Spoke((), Cause.NO_PERMISSION if isinstance(error, Forbidden) else Cause.ERROR, str(error))
+
+    async def _speak(self, answer: Answer, scene: Scene, draft: Draft) -> Spoke:
+        services = self._services
+        try:
+            text = await reply(services.models, services.habits, scene, answer.occasion, draft.show)
+        except (ModelFailure, Unreadable) as error:
+            log.warning("could not answer", channel=self._channel_id, reason=str(error))
+            if answer.occasion == "called":
+                await self._apologise(answer, scene.targets, draft)
+            return Spoke((), Cause.ERROR, str(error))
+        posts = await self._finish(answer, draft, text)
+        self._notices.clear()
+        if posts:
+            for member_id in {target.author.id for target in scene.targets}:
+                self._server.answers.use(member_id, scene.now)
+        return Spoke(posts)
+
+    async def _apologise(self, answer: Answer, targets: Sequence[Message], draft: Draft) -> None:
+        """One notice for each caller. Calling again during the same outage earns an emoji, not a flood."""
+        now, callers = self._services.clock.now(), {target.author.id for target in targets}
+        if not all(self._notices.is_spent(caller, now) for caller in callers):
+            for caller in callers:
+                self._notices.use(caller, now)
+            await self._finish(answer, draft, CANNOT_ANSWER.say(self._server.language))
+        elif self._services.settings.discord.enable_reactions:
+            with suppress(ChatError):
+                await self._services.chat.react(self._channel_id, targets[-1].id, STILL_CANNOT)
+
+    async def _finish(self, answer: Answer, draft: Draft, text: str) -> tuple[Message, ...]:
+        posts = tuple(await draft.finish(text))
+        # In this order: after a crash, a post that the log lacks is the proof that its call was answered.
+        self._server.records.state.calls.settle(answer.message_ids)
+        for post in posts:
+            self._server.records.archive.append(Posted(post))
+        return posts
+
+    def _scene(self, message_ids: Sequence[str], bookmark: Bookmark) -> Scene:
+        return Scene(
+            view=self._server.view(self._channel_id),
+            settings=self._services.settings,
+            targets=list(filter(None, map(self._server.records.archive.message, message_ids))),
+            bookmark=bookmark,
+            now=self._services.clock.now(),
+        )
+
+    def _draft(self, answer: Answer, targets: Sequence[Message]) -> Draft:
+        services, settings = self._services, self._services.settings
+        return Draft(
+            services.chat,
+            services.clock,
+            settings.streaming,
+            channel_id=self._channel_id,
+            key=targets[-1].id,
+            # An unasked draft may yet be dropped, so it is not shown until it is whole.
+            live=answer.occasion != "ambient"
+            and settings.streaming.enabled
+            and settings.discord.enable_message_edit_streaming,
+            reply_to=lambda: self._arrow(targets[-1]),
+            before_posting=lambda: self._server.records.state.calls.sending(answer.message_ids),
+        )
+
+    def _arrow(self, target: Message) -> str | None:
+        """Discord's reply arrow, when without it a reader could not tell what is being answered."""
+        recent = self._server.records.archive.recent(self._channel_id, _SCROLLED_AWAY)
+        later = [message for message in recent if message.at > target.at]
+        unclear = any(message.author.id != target.author.id for message in later)
+        cold = self._services.clock.now() - target.at > _GONE_COLD
+        return target.id if unclear or cold or len(later) >= _SCROLLED_AWAY else None

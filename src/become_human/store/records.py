@@ -1,0 +1,28 @@
+"""Everything kept for one server. A server shares none of it with another."""
+
+from pathlib import Path
+
+from become_human.store.archive import Archive
+from become_human.store.state import State
+from become_human.store.workspace import Workspace
+
+
+class Records:
+    def __init__(self, folder: Path, guild_id: str) -> None:
+        self.folder = folder
+        self.workspace = Workspace(folder)
+        self.archive = Archive(folder, guild_id)
+        self.state = State(folder)
+
+    @property
+    def dirty(self) -> bool:
+        return self.archive.dirty or self.state.dirty
+
+    async def sync(self) -> None:
+        await self.state.sync()
+        await self.archive.sync()
+
+    def close(self) -> None:
+        """Frees memory and handles. Everything opens again on its next use."""
+        self.archive.close()
+        self.state.close()

@@ -1,0 +1,99 @@
+"""What happened while the bot was away."""
+
+import asyncio
+
+from become_human.core.events import Posted
+from standins.model import Say
+from standins.party import GAMES, GUILD, HARU, JUN, MINA, until
+
+
+async def test_a_call_made_during_an_outage_is_answered_once_with_its_context(party):
+    await party.start()
+    await party.ask()
+    await party.stop()
+    call = party.post(MINA, "@하루 are you there?")
+    for number in range(10):
+        party.post(JUN, f"line {number}")
+
+    await party.start()
+    party.bot.hear(Posted(call))  # The gateway replays it too.
+    await party.start()
+
+    assert len(party.posts()) == 2
+    assert party.chat.posts[-1].reply_to == call.id
+    assert "line 9" in party.model.asked("reply")[-1].prompt
+    assert [line["messageId"] for line in party.logged()].count(call.id) == 1
+
+
+async def test_a_first_call_in_a_channel_that_had_been_silent_is_found_too(party):
+    await party.start()
+    await party.ask()
+    await party.stop()
+    party.post(MINA, "@하루 hello?", where=GAMES)
+
+    await party.start()
+
+    assert party.said(GAMES) == ["ok"]
+
+
+async def test_a_call_from_hours_ago_is_only_context(party):
+    await party.start()
+    await party.ask()
+    await party.stop()
+    party.post(MINA, "@하루 are you there?")
+    party.clock.skip(3 * 3600)
+
+    await party.start()
+
+    assert len(party.posts()) == 1
+    assert "are you there?" in (await party.ask()).prompt
+
+
+async def test_a_call_whose_answer_was_interrupted_is_answered_after_the_restart(party):
+    await party.start()
+    party.model.script("reply", Say("never finished", hold=asyncio.Event()), "here now")
+    party.post(MINA, "@하루 hi")
+    await until(lambda: party.model.requests)
+
+    await party.start()
+
+    assert party.said() == ["here now"]
+
+
+async def test_an_answer_that_went_out_just_before_a_crash_is_not_repeated(party):
+    await party.start({"conversation.notEngaged.directTriggerDebounceMs": [60_000, 60_000]})
+    call = party.post(MINA, "@하루 hi")
+    party.server.records.state.calls.sending([call.id])
+    await party.stop()
+    party.post(HARU, "hello!")
+
+    await party.start()
+
+    assert party.said() == ["hello!"]
+
+
+async def test_a_lost_session_is_caught_up_even_if_a_live_message_comes_first(party):
+    await party.start()
+    await party.ask()
+    bot, party.bot = party.bot, None
+    party.post(MINA, "@하루 still there?")
+
+    party.bot = bot
+    bot.arrive(GUILD)
+    await party.say(JUN, "back online")
+
+    assert len(party.posts()) == 2
+
+
+async def test_edits_and_deletions_made_during_an_outage_are_noticed(party):
+    await party.start()
+    secret = await party.say(MINA, "my code is plum-4471")
+    typo = await party.say(JUN, "see you at sx")
+    await party.stop()
+    party.delete(secret)
+    party.edit(typo, "see you at six")
+
+    await party.start()
+
+    prompt = (await party.ask()).prompt
+    assert "see you at six" in prompt and "plum-4471" not in prompt
