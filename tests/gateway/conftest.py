@@ -2,13 +2,13 @@ import asyncio
 from contextlib import AsyncExitStack, suppress
 
 import pytest
-from standins.discord import FakeDiscord, until
 
 from become_human.core.commands import Response
 from become_human.core.events import Posted
 from become_human.core.settings.discord import Discord
 from become_human.gateway import client
 from become_human.gateway.connection import connect
+from standins.discord import FakeDiscord, until
 
 
 class Bot:

@@ -1,9 +1,9 @@
 import pytest
-from standins.discord_world import HISTORY, SEND, SEND_IN_THREADS, VIEW, overwrite
 
 from become_human.core.events import Reaction
 from become_human.core.ports import ChatError, Forbidden, Gone, Post, Upload
 from become_human.gateway import requests
+from standins.discord_world import HISTORY, SEND, SEND_IN_THREADS, VIEW, overwrite
 
 HELLO = Post(text="hello", nonce="n1")
 

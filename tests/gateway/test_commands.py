@@ -2,15 +2,15 @@ import asyncio
 from dataclasses import replace
 
 import pytest
-from standins.discord import until
-from standins.discord_rest import EPHEMERAL
-from standins.discord_world import MANAGE_SERVER
 from structlog.testing import capture_logs
 
 from become_human.core.commands import Button, Caller, Command, Invocation, Option, Response
 from become_human.core.ports import Post
 from become_human.core.texts import Text
 from become_human.gateway.registration import register
+from standins.discord import until
+from standins.discord_rest import EPHEMERAL
+from standins.discord_world import MANAGE_SERVER
 
 WORDS = Text(ko="왜", en="Why")
 OPTIONS = (Option("message", WORDS), Option("depth", WORDS, int, ("1", "2"), required=True))

@@ -1,10 +1,10 @@
 import asyncio
 
 import pytest
-from standins.discord import MEMBERS_INTENT, until
 from structlog.testing import capture_logs
 
 from become_human.core.errors import Refusal
+from standins.discord import MEMBERS_INTENT, until
 
 
 async def refusal(awaitable):

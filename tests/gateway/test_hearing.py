@@ -1,8 +1,7 @@
-from standins.discord import until
-from standins.discord_world import FORUM, PRIVATE_THREAD, VIEW, overwrite
-
 from become_human.core.events import Author, Deleted, Edited, Embed, Poll, Posted, Quote, Reacted, Typing
 from become_human.core.guild import Kind, Overwrite
+from standins.discord import until
+from standins.discord_world import FORUM, PRIVATE_THREAD, VIEW, overwrite
 
 
 async def test_a_message_reads_as_people_see_it(discord, bot, guild, general, mina):

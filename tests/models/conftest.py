@@ -1,13 +1,16 @@
 import asyncio
+from pathlib import Path
 
 import pytest
 from pydantic_ai.messages import ModelRequest, SystemPromptPart, UserPromptPart
-from standins.model import KEY, ModelServer
 
 from become_human.core.ports import Clock
+from become_human.core.settings import Settings
 from become_human.core.settings.llm import Llm
 from become_human.models.asking import Request
 from become_human.models.pool import Models
+from become_human.store.home import Home
+from standins.model import KEY, ModelServer
 
 
 class InstantClock(Clock):
@@ -42,7 +45,7 @@ async def connect(server, clock, monkeypatch):
 
     def connect(**settings):
         defaults = {"provider": "openai-compatible", "model": "small", "baseURL": server.url}
-        made.append(Models(Llm.model_validate(defaults | settings), clock))
+        made.append(Models(Settings(llm=Llm.model_validate(defaults | settings)), Home(Path("home")), clock))
         return made[-1]
 
     yield connect

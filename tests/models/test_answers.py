@@ -3,9 +3,9 @@ import asyncio
 import pytest
 from pydantic_ai.messages import ModelRequest, SystemPromptPart, ToolReturnPart, UserPromptPart
 from pydantic_ai.tools import ToolDefinition
-from standins.model import Say
 
 from become_human.models.pool import UNASKED, UPKEEP
+from standins.model import Say
 
 
 async def test_text_is_handed_over_as_it_grows(server, models, question):

@@ -4,10 +4,10 @@ import pytest
 from aiohttp import web
 from aiohttp.test_utils import RawTestServer
 from pydantic_ai.tools import ToolDefinition
-from standins.model import ModelServer, Say
 
 from become_human.core.errors import Refusal
 from become_human.models import endpoint
+from standins.model import ModelServer, Say
 
 
 @pytest.fixture

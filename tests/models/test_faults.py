@@ -1,9 +1,9 @@
 import asyncio
 
 import pytest
-from standins.model import KEY, ModelServer, Say
 
 from become_human.models.asking import ModelFailure, TooLong
+from standins.model import KEY, ModelServer, Say
 
 FAULTS = {
     "429": Say(status=429),

@@ -3,12 +3,12 @@ import json
 import pytest
 from pydantic_ai.messages import BinaryContent, ModelRequest, ModelResponse, ToolCallPart, ToolReturnPart
 from pydantic_ai.tools import ToolDefinition
-from standins.model import Say
 from structlog.testing import capture_logs
 
 from become_human.models.asking import ModelFailure
 from become_human.models.options import GUESS_SECONDS
 from become_human.models.pictures import UNSEEN
+from standins.model import Say
 
 PICTURE = BinaryContent(b"\x89PNG", media_type="image/png")
 SCHEMA = {"type": "object", "properties": {"action": {"type": "string"}}, "required": ["action"]}

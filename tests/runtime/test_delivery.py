@@ -1,13 +1,13 @@
 import asyncio
 
 import pytest
-from standins.chat import FakeChat
-from standins.clock import SkippingClock
 
 from become_human.core.guild import Channel, Guild, Me
 from become_human.core.ports import ChatError, Forbidden, Gone
 from become_human.core.settings.discord import Streaming
 from become_human.runtime.delivery import Draft
+from standins.chat import FakeChat
+from standins.clock import SkippingClock
 
 LONG = "\n".join(letter * 80 for letter in "abc")
 

@@ -1,6 +1,5 @@
 """What the model is shown."""
 
-import os
 from itertools import pairwise
 
 import pytest
@@ -100,7 +99,7 @@ async def test_all_that_changes_between_turns_is_at_the_end(party):
     party.clock.skip(120)
     second = await party.ask("two")
 
-    assert os.path.commonprefix([first.prompt, second.prompt]).endswith("@하루 one\n")
+    assert second.prompt.startswith(first.prompt.rpartition("</chat>")[0])
 
 
 @pytest.mark.parametrize(

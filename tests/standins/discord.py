@@ -12,6 +12,7 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 
 from aiohttp import WSMsgType, web
+
 from standins.discord_rest import Rest
 from standins.discord_world import World
 
@@ -21,7 +22,7 @@ MEMBERS_INTENT, CONTENT_INTENT = 1 << 1, 1 << 15
 async def until(condition, seconds=20):
     """Waits for `condition()` to be truthy, and returns it."""
     async with asyncio.timeout(seconds):
-        while not (result := condition()):  # noqa: ASYNC110
+        while not (result := condition()):
             await asyncio.sleep(0.005)
     return result
 

@@ -16,7 +16,7 @@ from become_human.runtime.services import Services
 from become_human.store.home import Home
 from standins.chat import FakeChat
 from standins.clock import SkippingClock
-from standins.model import KEY, ModelServer
+from standins.model import KEY, ModelServer, Say
 
 GUILD, MODS_ROLE = "1000", "1001"
 GENERAL, GAMES, MODS = "2001", "2002", "2003"
@@ -108,7 +108,7 @@ class Party:
         self._changes |= changes or {}
         llm = {"llm.provider": "openai-compatible", "llm.baseURL": self.model.url}
         settings = settings_with(NO_WAITS | llm | self._changes)
-        models = Models(settings.llm, self.clock)
+        models = Models(settings, self.home, self.clock)
         self._running.push_async_callback(models.aclose)
         services = Services(
             home=self.home, settings=settings, chat=self.chat, models=models, clock=self.clock
@@ -124,7 +124,7 @@ class Party:
         await self._running.aclose()
 
     async def settle(self, *, skipping=0):
-        """Waits until nothing is under way. `skipping` seconds pass at each step, for back-offs and batches."""
+        """Waits until nothing is under way. `skipping` seconds pass at each step, for back-offs."""
 
         def is_idle():
             self.clock.skip(skipping)
@@ -162,6 +162,12 @@ class Party:
         before = len(self.model.asked("reply"))
         await self.say(author, f"@{HARU.name} {text}", **more)
         return self.model.asked("reply")[before:][-1]
+
+    async def use(self, name, arguments=None, **asking):
+        """Has the model call one tool in answer to a mention, and returns the tool's result."""
+        self.model.script("reply", Say(calls=[(name, arguments or {})]), "ok")
+        [result] = (await self.ask(**asking)).tool_results
+        return result
 
     def edit(self, message, text):
         edited = replace(message, text=text, edited_at=self.clock.now(), pings_me=f"@{HARU.name}" in text)
@@ -204,10 +210,10 @@ class Party:
 
     @property
     def server(self):
-        return self.bot.server(GUILD)
+        return self.bot.seat(GUILD).server
 
     def outcome(self, message):
-        return self.bot.server(message.guild_id).records.state.outcomes.of(message.id).outcome
+        return self.bot.seat(message.guild_id).server.records.state.outcomes.of(message.id).outcome
 
     def logged(self):
         lines = (self.workspace / "memory" / "events.jsonl").read_text("utf-8").splitlines()

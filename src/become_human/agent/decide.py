@@ -6,9 +6,8 @@ from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
 from pydantic.alias_generators import to_camel
 
 from become_human.agent.answers import read_json
-from become_human.agent.briefing import Scene, brief
+from become_human.agent.briefing import Scene, brief_for_look
 from become_human.agent.fitting import answer_tokens, prompt_tokens
-from become_human.agent.wording import prompt
 from become_human.core.prose import clipped, one_line
 from become_human.models.asking import Request
 from become_human.models.pool import Models
@@ -36,10 +35,8 @@ _SCHEMA = Decision.model_json_schema()
 
 async def decide(models: Models, scene: Scene, occasion: Occasion) -> Verdict:
     """Raises `ModelFailure` or `Unreadable`."""
-    context, window = scene.settings.context, models.context_window("decide")
-    briefing = brief(
-        scene, rules=prompt("decide"), task=f"look-{occasion}", tokens=prompt_tokens(context, window)
-    )
+    context, window = scene.view.settings.context, models.context_window("decide")
+    briefing = brief_for_look(scene, occasion, prompt_tokens(context, window))
     response = await models.ask(
         Request(
             purpose="decide",

@@ -1,5 +1,6 @@
 """How much of everything goes into a prompt. The oldest goes first, and the message being answered never."""
 
+import sys
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, replace
 
@@ -7,7 +8,7 @@ from become_human.core.events import Message
 from become_human.core.prose import clipped
 from become_human.core.settings.llm import Context
 
-# A Korean syllable is three bytes and about one token. English runs nearer four, so this errs on the safe side.
+# A Korean syllable is three bytes and about one token. English runs nearer four, which is safe.
 BYTES_PER_TOKEN = 3
 GROWTH = 1.5
 _SHORTEST_TARGET = 400
@@ -23,6 +24,10 @@ class Size:
     @classmethod
     def of(cls, text: str) -> "Size":
         return cls(len(text) + 1, len(text.encode(errors="replace")) // BYTES_PER_TOKEN + 1)
+
+    @classmethod
+    def chars_only(cls, chars: int) -> "Size":
+        return cls(chars, sys.maxsize)
 
     def __sub__(self, other: "Size") -> "Size":
         return Size(self.chars - other.chars, self.tokens - other.tokens)

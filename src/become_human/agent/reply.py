@@ -1,65 +1,125 @@
-"""The answer: what the bot says once it has been called or has chosen to speak."""
+"""The answer: what the bot says, and does with its tools, once it has been called or has chosen to speak.
 
-from collections.abc import Callable
+The loop is ours and each step is one request, so a retry, a fallback or a budget never runs a tool twice.
+"""
 
-from pydantic_ai.messages import ModelMessage, ModelRequest, UserPromptPart
+import asyncio
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+
+from pydantic_ai.messages import ModelMessage, ModelRequest, ModelResponse, ToolReturnPart, UserPromptPart
 
 from become_human.agent.answers import Unreadable
-from become_human.agent.briefing import Scene, brief
+from become_human.agent.briefing import Scene, brief_for_reply
 from become_human.agent.fitting import answer_tokens, prompt_tokens
 from become_human.agent.speech import Habits, speakable
+from become_human.agent.tooling import Tooling
 from become_human.agent.wording import prompt
+from become_human.core.prose import clipped
 from become_human.models.asking import Request, TooLong
-from become_human.models.pool import Models
+from become_human.tools.attachments import pictures_in
+from become_human.tools.errand import Errand
+from become_human.tools.kit import Tool
 from become_human.turns.signals import Occasion
 
 _TRIES = 2
 
 
-async def reply(
-    models: Models, habits: Habits, scene: Scene, occasion: Occasion, show: Callable[[str], None]
-) -> str:
-    """Text that is safe to post, or "" for chosen silence. Raises `ModelFailure` or `Unreadable`."""
-    try:
-        return await _write(models, habits, scene, occasion, show, share=1)
-    except TooLong:
-        return await _write(models, habits, scene, occasion, show, share=0.5)
+class Reply:
+    def __init__(
+        self,
+        scene: Scene,
+        errand: Errand,
+        occasion: Occasion,
+        tools: Sequence[Tool],
+        habits: Habits,
+        show: Callable[[str], None],
+    ) -> None:
+        self._scene, self._errand, self._occasion = scene, errand, occasion
+        self._habits, self._show, self._speaker = habits, show, ""
+        window, context = errand.models.context_window("reply"), scene.view.settings.context
+        # With a very small window, the conversation matters more than the tools.
+        self._tools = tools if _tokens(tools) < window / 2 else []
+        self._tooling = Tooling(self._tools, min(context.max_tool_result_chars, window // 4))
+        self._later: list[ModelMessage] = []
 
-
-async def _write(
-    models: Models,
-    habits: Habits,
-    scene: Scene,
-    occasion: Occasion,
-    show: Callable[[str], None],
-    share: float,
-) -> str:
-    context, window = scene.settings.context, models.context_window("reply")
-    tokens = int(prompt_tokens(context, window) * share)
-    briefing = brief(scene, rules=prompt("reply"), task=f"task-{occasion}", tokens=tokens)
-    messages: list[ModelMessage] = [briefing.request()]
-    called, speaker = occasion == "called", ""
-
-    def on_text(model: str, raw: str) -> None:
-        nonlocal speaker
-        speaker = model
-        if habits.may_stream(model):
-            show(speakable(raw, final=False).text)
-
-    for _ in range(_TRIES):
-        request = Request(
-            purpose="reply",
-            guild_id=scene.view.guild.id,
-            channel_id=scene.view.channel_id,
-            messages=messages,
-            max_tokens=answer_tokens(context, window),
-            caller_id=scene.targets[-1].author.id if called else None,
+    async def write(self) -> str:
+        """Text that is safe to post, or "" for chosen silence. Raises `ModelFailure` or `Unreadable`."""
+        view = self._scene.view
+        self._recalled, self._pictures = await asyncio.gather(
+            view.recall(self._scene.targets, self._scene.shown()), pictures_in(self._errand)
         )
-        response = await models.ask(request, on_text)
-        speech = speakable(response.text or "", final=True)
-        habits.saw(speaker, speech)
-        # A model cannot veto a call, so its silence there is one more unusable answer.
-        if (speech.text and not speech.tool_markup) or (speech.silent and not called):
-            return speech.text
-        messages += [response, ModelRequest([UserPromptPart(prompt("retry"))])]
-    raise Unreadable("the model wrote nothing that could be posted")
+        self._brief(share=1)
+        tries = 0
+        while tries < _TRIES:
+            response = await self._ask()
+            speech = speakable(response.text or "", final=True)
+            self._habits.saw(self._speaker, speech)
+            if response.tool_calls and not self._tooling.over:
+                self._later += [response, await self._tooling.run(self._errand, response.tool_calls)]
+            elif speech.text and not speech.tool_markup:
+                return speech.text
+            elif speech.silent and (self._occasion != "called" or self._errand.hands.acted):
+                return ""  # Otherwise it would be a veto of a call, and is one more unusable answer.
+            else:
+                tries += 1
+                said = [part for part in response.parts if part not in response.tool_calls]
+                self._later += [replace(response, parts=said)] if said else []
+                self._later.append(ModelRequest([UserPromptPart(prompt("retry"))]))
+        raise Unreadable("the model wrote nothing that could be posted")
+
+    def _brief(self, share: float) -> None:
+        context = self._scene.view.settings.context
+        tokens = prompt_tokens(context, self._errand.models.context_window("reply"))
+        tokens -= _tokens(self._tools)
+        briefing = brief_for_reply(
+            self._scene, self._occasion, self._recalled, self._tools, int(tokens * share)
+        )
+        self._first = briefing.request(*self._pictures)
+        self._errand = replace(self._errand, id_of=briefing.transcript.id_of)
+
+    async def _ask(self) -> ModelResponse:
+        try:
+            return await self._errand.models.ask(self._request(), self._on_text)
+        except TooLong:
+            self._later = list(map(_halved, self._later))
+            self._brief(share=0.5)
+            return await self._errand.models.ask(self._request(), self._on_text)
+
+    def _request(self) -> Request:
+        view = self._scene.view
+        return Request(
+            purpose="reply",
+            guild_id=view.guild.id,
+            channel_id=view.channel_id,
+            messages=[self._first, *self._later],
+            max_tokens=answer_tokens(view.settings.context, self._errand.models.context_window("reply")),
+            tools=[] if self._tooling.over else [tool.definition for tool in self._tools],
+            caller_id=self._scene.targets[-1].author.id if self._occasion == "called" else None,
+        )
+
+    def _on_text(self, model: str, raw: str) -> None:
+        self._speaker = model
+        if self._habits.may_stream(model):
+            self._show(speakable(raw, final=False).text)
+
+
+def _tokens(tools: Sequence[Tool]) -> int:
+    return sum(tool.chars for tool in tools) // 4  # Schemas are English.
+
+
+def _halved(message: ModelMessage) -> ModelMessage:
+    if not isinstance(message, ModelRequest):
+        return message
+    return ModelRequest(
+        [
+            ToolReturnPart(part.tool_name, _half(str(part.content)), part.tool_call_id)
+            if isinstance(part, ToolReturnPart)
+            else part
+            for part in message.parts
+        ]
+    )
+
+
+def _half(result: str) -> str:
+    return clipped(result, max(200, len(result) // 2))

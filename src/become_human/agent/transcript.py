@@ -45,14 +45,15 @@ class Transcript:
             yield f"-- {day}"
         author = message.author
         if author.id != self._me_id and author.id not in self._speakers:
-            yield f"-- {self._introduce(author)} is {_name(author.username or author.name)}, id {author.id}"
+            username = plain_name(author.username or author.name)
+            yield f"-- {self._introduce(author)} is {username}, id {author.id}"
         quote = message.reply_to
         arrow = f" >{self._handles[quote.message_id]}" if quote and self.shows(quote.message_id) else ""
         first, *rest = message.text.splitlines() or [""]
         yield f"{self._handles[message.id]} {moment:%H:%M} {self._speaker(author)}{arrow}: {first}"
         yield from (f"| {line}" for line in rest)
         if quote and not arrow:
-            whom = "you" if quote.author_id == self._me_id else _name(quote.author_name)
+            whom = "you" if quote.author_id == self._me_id else plain_name(quote.author_name)
             said = f"{whom}: {one_line(quote.text)}" if quote.text else "a message that you cannot see"
             yield f"+ replying to {said}"
         yield from (f"+ {one_line(aside)}" for aside in _asides(message))
@@ -68,10 +69,10 @@ class Transcript:
     def _speaker(self, author: Author) -> str:
         if author.id == self._me_id:
             return "you"
-        return f"{self._speakers[author.id]} {_name(author.name)}{' [bot]' if author.is_bot else ''}"
+        return f"{self._speakers[author.id]} {plain_name(author.name)}{' [bot]' if author.is_bot else ''}"
 
 
-def _name(name: str) -> str:
+def plain_name(name: str) -> str:
     return one_line(name.translate(_NOT_IN_NAMES))
 
 

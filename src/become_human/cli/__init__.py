@@ -11,6 +11,11 @@ from become_human.core.secrets import redact
 # Each is the function, or the App of subcommands, of that name in the file of that name.
 COMMANDS = [
     "run",
+    "login",
+    "logout",
+    "usage",
+    "recall",
+    "replay",
 ]
 
 

@@ -1,4 +1,4 @@
-"""Joins the bot to Discord and to its model. Everything that can be refused is checked before it identifies."""
+"""Joins the bot to Discord and to its model. Whatever can be refused is checked before it identifies."""
 
 import asyncio
 import signal
@@ -23,14 +23,14 @@ log = structlog.get_logger()
 async def serve(home: Home, settings: Settings) -> None:
     token, clock = secret(settings.discord.token_env, "the Discord bot token"), Clock()
     async with AsyncExitStack() as stack:
-        models = Models(settings.llm, clock)
+        models = Models(settings, home, clock)
         stack.push_async_callback(models.aclose)
         connection = await stack.enter_async_context(connect(settings.discord, token))
         stack.enter_context(hold_shards(home, connection.shard_count, connection.shard_ids))
         await models.check()
         services = Services(home=home, settings=settings, chat=connection.chat, models=models, clock=clock)
         bot = await stack.enter_async_context(Bot(services).running())
-        log.info("starting", home=str(home.root), model=settings.llm.model)
+        log.info("Starting", home=str(home.root), model=settings.llm.model)
         serving = asyncio.create_task(connection.serve(bot))
         if sys.platform != "win32":
             asyncio.get_running_loop().add_signal_handler(signal.SIGTERM, serving.cancel)

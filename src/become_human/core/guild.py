@@ -51,6 +51,7 @@ class Member:
     is_bot: bool = False
     roles: tuple[str, ...] = ()  # By name.
     joined_at: float | None = None
+    manages_server: bool = False
 
 
 @dataclass(frozen=True, slots=True, kw_only=True, eq=False)

@@ -37,6 +37,7 @@ def member_of(member: discord.Member) -> Member:
         member.bot,
         tuple(role.name for role in member.roles if not role.is_default()),
         member.joined_at.timestamp() if member.joined_at else None,
+        member.guild_permissions.manage_guild,
     )
 
 

@@ -1,28 +1,78 @@
-"""The one read path: a server's records as they may be seen from one channel."""
+"""The one read path: a server's records as they may be seen from one channel.
 
+Permissions are looked up at each use, so a change takes effect even in the middle of a turn.
+"""
+
+from collections.abc import Callable, Sequence
+
+from become_human.core.audience import Audiences
 from become_human.core.events import Message
 from become_human.core.guild import Guild
-from become_human.core.prose import without_comments
+from become_human.core.settings import Settings
+from become_human.memory import recall, summaries
+from become_human.memory.files import HOUSE_RULES, Files
+from become_human.memory.notes import GROUP, LEGACY, MEMORY, SOUL, Note, notes_in, profile_path
 from become_human.store.records import Records
 
 
 class View:
-    def __init__(self, records: Records, guild: Guild, channel_id: str) -> None:
-        self._records = records
-        self.guild, self.channel_id = guild, channel_id
+    def __init__(
+        self, records: Records, audiences: Callable[[], Audiences], settings: Settings, channel_id: str
+    ) -> None:
+        self._records, self._audiences = records, audiences
+        self.settings, self.channel_id = settings, channel_id
+
+    @property
+    def audiences(self) -> Audiences:
+        return self._audiences()
+
+    @property
+    def guild(self) -> Guild:
+        return self.audiences.guild
+
+    @property
+    def files(self) -> Files:
+        return Files(self._records, self.audiences, self.channel_id, self.may_see)
+
+    def may_repeat(self, source_id: str) -> bool:
+        return self.audiences.may_repeat(source_id, self.channel_id)
+
+    def may_see(self, note: Note) -> bool:
+        return note.stamp.source == LEGACY or self.may_repeat(note.stamp.source)
 
     def recent(self, limit: int) -> list[Message]:
         return self._records.archive.recent(self.channel_id, limit)
 
-    def soul(self) -> str:
-        return self._page("SOUL.md")
+    def message(self, message_id: str) -> Message | None:
+        message = self._records.archive.message(message_id)
+        return message if message and self.may_repeat(message.channel_id) else None
 
-    def group(self) -> str:
-        return self._page("GROUP.md")
+    def soul(self) -> list[str]:
+        return self.files.page(SOUL)
 
-    def memory(self) -> str:
-        return self._page("memory/MEMORY.md")
+    def group(self) -> list[str]:
+        return self.files.page(GROUP)
 
-    def _page(self, path: str) -> str:
-        lines = without_comments(self._records.workspace.read(path)).splitlines()
-        return "\n".join(line for line in lines if line.strip())
+    def house_rules(self) -> list[str]:
+        return self.files.page(HOUSE_RULES)
+
+    def memory(self) -> list[str]:
+        return self.files.page(MEMORY)
+
+    def profile(self, member_id: str) -> list[str]:
+        return self.files.page(profile_path(member_id)) if member_id.isalnum() else []
+
+    def notes(self, path: str) -> list[Note]:
+        return list(filter(self.may_see, notes_in(self._records.workspace.read(path))))
+
+    def summaries(self, limit: int) -> list[str]:
+        """Of this channel's earlier talk, oldest first, each with its dates."""
+        return summaries.shown(self._records, self, limit)
+
+    async def search(self, query: recall.Query) -> list[Message]:
+        """The best first."""
+        return await recall.search(self._records, self, query)
+
+    async def recall(self, targets: Sequence[Message], shown: Sequence[Message]) -> recall.Recalled:
+        """The few older messages and notes that bear on `targets`, besides what is `shown` anyway."""
+        return await recall.unasked(self._records, self, targets, shown)

@@ -30,7 +30,7 @@ async def catch_up(ears: Ears, known: Sequence[Known]) -> None:
         try:
             missed = await _read(ears, place, only_news=not is_lively)
         except ChatError as error:
-            log.info("could not catch up", channel=place.channel_id, reason=str(error))
+            log.info("Could not catch up", channel=place.channel_id, reason=str(error))
             missed = []
         if missed or place in known:
             _answer_calls(ears, place.channel_id, missed)

@@ -61,7 +61,7 @@ class Draft:
             try:
                 await self.finish("")
             except ChatError as error:
-                log.warning("could not take back half an answer", channel=self._channel_id, error=str(error))
+                log.warning("Could not take back half an answer", channel=self._channel_id, error=str(error))
 
     def show(self, text: str) -> None:
         """The whole answer so far. It may also shrink, or start again."""

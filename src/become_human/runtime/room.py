@@ -6,6 +6,7 @@ that the machine is waiting for, whatever goes wrong in between.
 
 import asyncio
 import random
+from collections.abc import Callable
 from dataclasses import replace
 from typing import assert_never
 
@@ -34,10 +35,11 @@ log = structlog.get_logger()
 
 
 class Room:
-    def __init__(self, server: Server, channel_id: str) -> None:
-        self._server, self._channel_id = server, channel_id
+    def __init__(
+        self, server: Server, channel_id: str, voice: Voice, on_leaving: Callable[[str], None]
+    ) -> None:
+        self._server, self._channel_id, self._voice, self._on_leaving = server, channel_id, voice, on_leaving
         self._clock, self._tasks = server.services.clock, server.services.tasks
-        self._voice = Voice(server, channel_id)
         self._owed: set[str] = set()
         self._answering: asyncio.Task[None] | None = None
         self._answered: tuple[str, ...] = ()
@@ -62,13 +64,16 @@ class Room:
         # Names and settings can change at any time. The machine must also outlive a lost connection.
         if self._server.is_present and (rules := self._server.rules) != self.state.rules:
             self.state = replace(self.state, rules=rules)
+        was_engaged = self.state.engaged
         self.state, effects = step(self.state, signal, now, random.random())
         self._arm()
         for effect in effects:
             try:
                 self._run(effect)
             except Exception:  # A full disk, say. The effects after this one must still run.
-                log.exception("could not keep a record", channel=self._channel_id)
+                log.exception("Could not keep a record", channel=self._channel_id)
+        if was_engaged and not self.state.engaged:
+            self._on_leaving(self._channel_id)
 
     def _run(self, effect: Effect) -> None:
         match effect:
@@ -116,7 +121,7 @@ class Room:
         try:
             judged = await self._voice.look(look)
         except Exception as error:
-            log.exception("a look failed", channel=self._channel_id)
+            log.exception("A look failed", channel=self._channel_id)
             judged = Judged(None, type(error).__name__)
         self.signal(judged)
 
@@ -134,7 +139,7 @@ class Room:
                 raise
             spoke = Spoke(())
         except Exception as error:
-            log.exception("an answer failed", channel=self._channel_id)
+            log.exception("An answer failed", channel=self._channel_id)
             spoke = Spoke((), Cause.ERROR, type(error).__name__)
         self._answering, self._answered = None, answer.message_ids if spoke.posts else ()
         self.signal(spoke)
@@ -143,5 +148,5 @@ class Room:
         try:
             await self._server.services.chat.react(self._channel_id, react.message_id, react.emoji)
         except ChatError as error:
-            log.warning("could not react", channel=self._channel_id, reason=str(error))
+            log.warning("Could not react", channel=self._channel_id, reason=str(error))
             self._server.record(self._channel_id, Outcome((react.message_id,), Cause.ERROR, str(error)))

@@ -1,27 +1,30 @@
 """One server's records and standing, shared by its rooms."""
 
+from collections.abc import Callable
 from dataclasses import replace
 from functools import lru_cache
 
 from become_human.core.allowance import Allowance
+from become_human.core.audience import Audiences
+from become_human.core.events import LoggedEvent, Message
 from become_human.core.guild import Guild, Me
 from become_human.core.outcomes import Cause, Outcome
 from become_human.core.ports import Gone
 from become_human.core.texts import Language, language_of
+from become_human.memory.notes import SOUL, owners_words
 from become_human.memory.view import View
 from become_human.runtime.services import Services
 from become_human.store.records import Records
-from become_human.turns.calls import names_in
+from become_human.turns.calls import call_in, names_in
 from become_human.turns.state import Rules
-
-_names_in = lru_cache(maxsize=256)(names_in)
 
 
 class Server:
-    def __init__(self, services: Services, guild_id: str) -> None:
-        self.services, self.id = services, guild_id
+    def __init__(self, services: Services, guild_id: str, on_use: Callable[[str], object]) -> None:
+        self.services, self.id, self._on_use = services, guild_id, on_use
         self.records = Records(services.home.guild(guild_id), guild_id)
         self.answers = Allowance(most=40, seconds=600)
+        self._audiences: Audiences | None = None
 
     @property
     def is_present(self) -> bool:
@@ -36,8 +39,7 @@ class Server:
     @property
     def me(self) -> Me:
         me = self.guild.me
-        names = dict.fromkeys((*me.names, *_names_in(self.records.workspace.read("SOUL.md"))))
-        return replace(me, names=tuple(names))
+        return replace(me, names=_names(me.names, self.records.workspace.read(SOUL)))
 
     @property
     def rules(self) -> Rules:
@@ -48,16 +50,43 @@ class Server:
     def language(self) -> Language:
         return language_of(self.guild.locale or self.services.settings.runtime.default_locale)
 
-    def view(self, channel_id: str) -> View:
-        return View(self.records, self.guild, channel_id)
+    def audiences(self) -> Audiences:
+        guild = self.guild
+        if self._audiences is None or self._audiences.guild is not guild:
+            allowed = self.services.settings.discord.allows_channel
+            self._audiences = Audiences(guild, self.records.state.places.get, allowed)
+        return self._audiences
 
-    def bar(self, channel_id: str, member_id: str) -> Cause | None:
-        """What, outside the channel's own gates, forbids spending anything on this member's message."""
-        if self.services.chat.missing_permission(channel_id):
+    def view(self, channel_id: str) -> View:
+        return View(self.records, self.audiences, self.services.settings, channel_id)
+
+    def bar(self, message: Message) -> Cause | None:
+        """What, outside the channel's own gates, forbids spending anything on this message."""
+        services, author_id = self.services, message.author.id
+        if services.chat.missing_permission(message.channel_id):
             return Cause.NO_PERMISSION
-        if self.answers.is_spent(member_id, self.services.clock.now()):
+        if self.answers.is_spent(author_id, services.clock.now()):
             return Cause.MEMBER_LIMIT
-        return None
+        return services.models.bar(self.id, author_id if call_in(message, self.me) else None)
+
+    def keep(self, event: LoggedEvent) -> bool:
+        """Logs an event, and says whether it was news."""
+        self.wake()
+        return self.records.archive.append(event)
 
     def record(self, channel_id: str, outcome: Outcome) -> None:
+        self.wake()
         self.records.state.outcomes.record(channel_id, outcome, self.services.clock.now())
+
+    def wake(self) -> None:
+        """Work that a timer starts calls this, so that what it opens is synced and closed again."""
+        self._on_use(self.id)
+
+    def close(self) -> None:
+        self._audiences = None
+        self.records.close()
+
+
+@lru_cache(maxsize=256)
+def _names(on_discord: tuple[str, ...], soul: str) -> tuple[str, ...]:
+    return tuple(dict.fromkeys((*on_discord, *names_in(owners_words(soul)))))

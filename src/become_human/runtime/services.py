@@ -1,6 +1,6 @@
 """What all servers share. None of it holds anything that was said in one."""
 
-from dataclasses import dataclass, field
+import asyncio
 
 from become_human.agent.speech import Habits
 from become_human.core.ports import Chat, Clock
@@ -8,15 +8,24 @@ from become_human.core.settings import Settings
 from become_human.models.pool import Models
 from become_human.runtime.tasks import Tasks
 from become_human.store.home import Home
+from become_human.tools.box import built_in
+from become_human.tools.kit import Tool
+from become_human.tools.mcp import McpServers
 
 
-@dataclass(slots=True, kw_only=True)
 class Services:
-    home: Home
-    settings: Settings
-    chat: Chat
-    models: Models
-    clock: Clock
-    habits: Habits = field(default_factory=Habits)
-    tasks: Tasks = field(default_factory=Tasks)  # Work under way.
-    timers: Tasks = field(default_factory=Tasks)  # What waits for its time, and the syncing of files.
+    def __init__(self, *, home: Home, settings: Settings, chat: Chat, models: Models, clock: Clock) -> None:
+        self.home, self.settings, self.chat, self.models, self.clock = home, settings, chat, models, clock
+        self.habits = Habits()
+        self.tasks = Tasks()  # Work under way.
+        self.timers = Tasks()  # What waits for its time, and the syncing of files.
+        self._mcp = McpServers(settings, clock)
+        self._built_in: list[Tool] = []
+
+    async def open(self) -> None:
+        self._built_in = await asyncio.to_thread(built_in, self.settings)
+        self.timers.start(self._mcp.run())
+        self.timers.start(self.models.watch(self.chat.set_away))
+
+    def tools(self, guild_id: str) -> list[Tool]:
+        return [*self._built_in, *self._mcp.offered(guild_id)]

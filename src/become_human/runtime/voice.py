@@ -9,15 +9,19 @@ from become_human.agent.answers import Unreadable
 from become_human.agent.briefing import Scene
 from become_human.agent.decide import decide
 from become_human.agent.fitting import Bookmark
-from become_human.agent.reply import reply
+from become_human.agent.reply import Reply
 from become_human.core.allowance import Allowance
 from become_human.core.events import Message, Posted
 from become_human.core.outcomes import Cause
 from become_human.core.ports import ChatError, Forbidden
+from become_human.core.reminders import Reminders
 from become_human.core.texts import Text
+from become_human.memory.pen import Pen
 from become_human.models.asking import ModelFailure
 from become_human.runtime.delivery import Draft
+from become_human.runtime.hands import Hands
 from become_human.runtime.server import Server
+from become_human.tools.errand import Errand
 from become_human.turns.signals import Answer, Judged, Look, Spoke
 
 log = structlog.get_logger()
@@ -32,8 +36,9 @@ _GONE_COLD = 300  # Seconds.
 
 
 class Voice:
-    def __init__(self, server: Server, channel_id: str) -> None:
+    def __init__(self, server: Server, channel_id: str, reminders: Reminders) -> None:
         self._server, self._services, self._channel_id = server, server.services, channel_id
+        self._reminders = reminders
         self._looking, self._answering = Bookmark(), Bookmark()
         self._notices = Allowance(most=1, seconds=120)
 
@@ -44,7 +49,7 @@ class Voice:
         try:
             return Judged(await decide(self._services.models, scene, look.occasion))
         except (ModelFailure, Unreadable) as error:
-            log.warning("could not decide", channel=self._channel_id, reason=str(error))
+            log.warning("Could not decide", channel=self._channel_id, reason=str(error))
             return Judged(None, str(error))
 
     async def answer(self, answer: Answer) -> Spoke:
@@ -55,19 +60,20 @@ class Voice:
             async with self._draft(answer, scene.targets) as draft:
                 return await self._speak(answer, scene, draft)
         except ChatError as error:
-            log.warning("could not post", channel=self._channel_id, reason=str(error))
+            log.warning("Could not post", channel=self._channel_id, reason=str(error))
             return Spoke((), Cause.NO_PERMISSION if isinstance(error, Forbidden) else Cause.ERROR, str(error))
 
     async def _speak(self, answer: Answer, scene: Scene, draft: Draft) -> Spoke:
-        services = self._services
+        services, hands = self._services, Hands(self._server, self._channel_id, scene.targets[-1].id)
+        errand, tools = self._errand(scene, hands), services.tools(self._server.id)
         try:
-            text = await reply(services.models, services.habits, scene, answer.occasion, draft.show)
+            text = await Reply(scene, errand, answer.occasion, tools, services.habits, draft.show).write()
         except (ModelFailure, Unreadable) as error:
-            log.warning("could not answer", channel=self._channel_id, reason=str(error))
+            log.warning("Could not answer", channel=self._channel_id, reason=str(error))
             if answer.occasion == "called":
                 await self._apologise(answer, scene.targets, draft)
             return Spoke((), Cause.ERROR, str(error))
-        posts = await self._finish(answer, draft, text)
+        posts = (*hands.posts, *await self._finish(answer, draft, text))
         self._notices.clear()
         if posts:
             for member_id in {target.author.id for target in scene.targets}:
@@ -90,16 +96,29 @@ class Voice:
         # In this order: after a crash, a post that the log lacks is the proof that its call was answered.
         self._server.records.state.calls.settle(answer.message_ids)
         for post in posts:
-            self._server.records.archive.append(Posted(post))
+            self._server.keep(Posted(post))
         return posts
 
     def _scene(self, message_ids: Sequence[str], bookmark: Bookmark) -> Scene:
         return Scene(
             view=self._server.view(self._channel_id),
-            settings=self._services.settings,
             targets=list(filter(None, map(self._server.records.archive.message, message_ids))),
             bookmark=bookmark,
             now=self._services.clock.now(),
+        )
+
+    def _errand(self, scene: Scene, hands: Hands) -> Errand:
+        services, asker_ids = self._services, [target.author.id for target in scene.targets]
+        return Errand(
+            view=scene.view,
+            pen=Pen(self._server.records, scene.view, asker_ids, services.clock),
+            hands=hands,
+            chat=services.chat,
+            models=services.models,
+            reminders=self._reminders,
+            clock=services.clock,
+            language=self._server.language,
+            targets=scene.targets,
         )
 
     def _draft(self, answer: Answer, targets: Sequence[Message]) -> Draft:

@@ -1,8 +1,13 @@
 """Everything kept for one server. A server shares none of it with another."""
 
+import asyncio
 from pathlib import Path
 
 from become_human.store.archive import Archive
+from become_human.store.journal import Journal
+from become_human.store.origins import Origins
+from become_human.store.proposals import Proposals
+from become_human.store.shelves import Shelves
 from become_human.store.state import State
 from become_human.store.workspace import Workspace
 
@@ -13,6 +18,11 @@ class Records:
         self.workspace = Workspace(folder)
         self.archive = Archive(folder, guild_id)
         self.state = State(folder)
+        self.shelves = Shelves(self.workspace.root)
+        self.journal = Journal(self.state.database)
+        self.origins = Origins(self.state.database)
+        self.proposals = Proposals(self.state.database)
+        self.writing = asyncio.Lock()  # Held by whatever rewrites a file of notes or summaries.
 
     @property
     def dirty(self) -> bool:

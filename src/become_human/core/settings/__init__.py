@@ -3,12 +3,14 @@
 import re
 from zoneinfo import ZoneInfo
 
-from pydantic import field_validator
+from pydantic import Field, field_validator
 
 from become_human.core.settings.base import Name, Section
+from become_human.core.settings.budget import Budget
 from become_human.core.settings.conversation import Conversation
 from become_human.core.settings.discord import Discord, Streaming
 from become_human.core.settings.llm import Context, Images, Llm, Observability
+from become_human.core.settings.mcp import McpServer
 from become_human.core.settings.memory import Memory
 from become_human.core.settings.tools import Sandbox, Search, Skills, Tools
 
@@ -52,5 +54,8 @@ class Settings(Section):
     sandbox: Sandbox = Sandbox()
     search: Search = Search()
     skills: Skills = Skills()
+    mcp_servers: dict[str, McpServer] = Field(default_factory=dict)
+    """MCP servers by name. They need the `mcp` extra."""
+    budget: Budget = Budget()
     images: Images = Images()
     observability: Observability = Observability()

@@ -1,0 +1,5 @@
+"""`become-human login`."""
+
+
+def login() -> None:
+    raise NotImplementedError

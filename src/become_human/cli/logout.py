@@ -1,0 +1,5 @@
+"""`become-human logout`."""
+
+
+def logout() -> None:
+    raise NotImplementedError

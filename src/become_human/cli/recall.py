@@ -1,0 +1,5 @@
+"""`become-human recall`."""
+
+
+def recall() -> None:
+    raise NotImplementedError

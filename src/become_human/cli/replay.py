@@ -1,0 +1,5 @@
+"""`become-human replay`."""
+
+
+def replay() -> None:
+    raise NotImplementedError

@@ -1,0 +1,5 @@
+"""`become-human usage`."""
+
+
+def usage() -> None:
+    raise NotImplementedError

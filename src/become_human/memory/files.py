@@ -1,0 +1,115 @@
+"""The workspace's files as one channel may see them. Raw logs are never among them."""
+
+import re
+from collections.abc import Callable, Iterator
+from functools import lru_cache
+from itertools import islice
+from pathlib import Path
+
+import structlog
+
+from become_human.core.audience import Audiences
+from become_human.core.errors import Declined
+from become_human.memory.notes import GROUP, MEMORY, SOUL, Note, as_shown, profile_path
+from become_human.memory.skills import Skill, front_page, read_skill
+from become_human.store.records import Records
+from become_human.store.shelves import tidy
+
+log = structlog.get_logger()
+
+HOUSE_RULES = "TOOLS.md"
+MOST_FILES, MOST_SKILLS = 5000, 100
+_PROFILE = re.compile(r"users/(\d+)/user\.md")
+_PAGES = {page.casefold(): page for page in (SOUL, GROUP, HOUSE_RULES, MEMORY)}
+
+
+def page_at(path: str) -> str | None:
+    """The proper name of a file that the prompt is made from, if `path` is one in any letter case."""
+    profile = _PROFILE.fullmatch(path.casefold())
+    return profile_path(profile[1]) if profile else _PAGES.get(path.casefold())
+
+
+def area_of(path: str) -> tuple[str, str]:
+    """The first two parts of a path, in lower case."""
+    first, second, *_ = [*path.casefold().split("/"), ""]
+    return first, second
+
+
+class Files:
+    def __init__(
+        self, records: Records, audiences: Audiences, channel_id: str, may_see: Callable[[Note], bool]
+    ) -> None:
+        self._records, self._audiences, self._channel_id, self._may_see = (
+            records,
+            audiences,
+            channel_id,
+            may_see,
+        )
+
+    @property
+    def own_folder(self) -> str:
+        """Where a file that is made here goes: the root for an open channel, or else the channel's folder."""
+        if self._audiences.is_open(self._channel_id):
+            return ""
+        channel = self._audiences.governing(self._channel_id)
+        return f"channels/{channel.id if channel else self._channel_id}/"
+
+    def shows(self, path: str) -> bool:
+        """Whether a tidy path may be read as it lies on disk. A page is read line by line instead."""
+        area, name = area_of(path)
+        if area in ("memory", "users") or page_at(path):
+            return False
+        if area == "channels":
+            return self._audiences.may_repeat(name, self._channel_id)
+        # It was made for the whole server, so it outlives its channel. But not that channel's closing.
+        origin = self._records.origins.of(path)
+        if origin and self._audiences.channel(origin.channel_id):
+            return self._audiences.may_repeat(origin.channel_id, self._channel_id)
+        return True
+
+    def read(self, path: str, limit: int) -> bytes:
+        """Up to `limit` bytes. What is hidden and what does not exist are declined alike."""
+        path = tidy(path)
+        if page := page_at(path):
+            return "\n".join(self.page(page)).encode()[:limit]
+        for candidate in dict.fromkeys((self.own_folder + path, path)):
+            if self.shows(candidate) and (data := self._records.shelves.read(candidate, limit)) is not None:
+                return data
+        raise Declined(f"There is no file {path} that can be read from this channel.")
+
+    def page(self, path: str) -> list[str]:
+        return as_shown(self._records.workspace.read(path), self._may_see)
+
+    def paths(self) -> list[str]:
+        """Everything that `read` would give. It walks the disk, so it belongs in a thread."""
+        return list(islice((p for p in self._walk() if page_at(p) or self.shows(p)), MOST_FILES))
+
+    def on_disk(self) -> dict[str, Path]:
+        """The ordinary files and skills, each by the path that `read` finds it at. It belongs in a thread."""
+        paths, own = [path for path in self.paths() if not page_at(path)], self.own_folder
+        names = {path: path for path in paths} | {p.removeprefix(own): p for p in paths if p.startswith(own)}
+        return {name: self._records.shelves.locate(path) for name, path in names.items()}
+
+    def skills(self) -> list[Skill]:
+        """As the folder is now. A broken one is skipped, with one warning."""
+        found = []
+        for name in self._records.shelves.folders("skills")[:MOST_SKILLS]:
+            try:
+                path = front_page(name)
+                if self._records.shelves.locate(path) and self.shows(path):
+                    found.append(read_skill(name, self._records.workspace.read(path)))
+            except Declined as fault:
+                _warn_once(self._audiences.guild.id, name, str(fault))
+        return found
+
+    def _walk(self) -> Iterator[str]:
+        def enters(folder: str) -> bool:
+            area, name = area_of(folder)
+            return area != "channels" or not name or self.shows(folder)
+
+        return self._records.shelves.walk(enters=enters)
+
+
+@lru_cache(maxsize=256)
+def _warn_once(guild_id: str, name: str, reason: str) -> None:
+    log.warning("A skill is skipped", guild=guild_id, skill=name, reason=reason)

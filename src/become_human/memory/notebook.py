@@ -1,0 +1,113 @@
+"""The one write path to memory, persona and skills. Every change is journalled.
+
+A change is applied to the file as it is at that moment, never to an earlier reading of it, so what the owner
+saves meanwhile is kept. The owner's own lines are never touched by a change to notes.
+"""
+
+import asyncio
+from collections.abc import Callable, Collection, Sequence
+from dataclasses import replace
+
+from become_human.core.errors import Declined
+from become_human.core.ports import Clock
+from become_human.memory.notes import (
+    GROUP,
+    MEMORY,
+    SOUL,
+    Note,
+    entries,
+    notes_in,
+    profile_path,
+    with_notes,
+)
+from become_human.store.journal import Change
+from become_human.store.records import Records
+
+
+class Stale(Declined):
+    """The file is no longer what the change was made for."""
+
+
+class Notebook:
+    def __init__(self, records: Records, clock: Clock) -> None:
+        self._records, self._clock = records, clock
+
+    def pages(self) -> list[str]:
+        """The paths of the files that can hold notes."""
+        members = (each for each in self._records.shelves.folders("users") if each.isalnum())
+        return [MEMORY, SOUL, GROUP, *map(profile_path, members)]
+
+    def notes(self, path: str) -> list[Note]:
+        """Whatever their source. What a model is shown comes from a View."""
+        return notes_in(self._records.workspace.read(path))
+
+    async def amend(
+        self,
+        path: str,
+        *,
+        add: Sequence[Note] = (),
+        retire: Collection[Note] = (),
+        by: str,
+        channel_id: str = "",
+    ) -> Change | None:
+        """None when nothing came of it. Raises `Declined` for a file that cannot be read back whole."""
+        async with self._records.writing:
+            return await asyncio.to_thread(self._amend, path, add, retire, by, channel_id)
+
+    async def replace(
+        self, path: str, revision: Callable[[str | None], str | None], *, by: str, channel_id: str = ""
+    ) -> Change | None:
+        """`revision` gets the file's text, or None if there is no file, and may raise `Stale`."""
+        async with self._records.writing:
+            return await asyncio.to_thread(self._replace, path, revision, by, channel_id)
+
+    async def undo(self, key: int, *, by: str) -> Change:
+        """Raises `Stale` if it is gone, undone already, or the file has changed since."""
+        change = self._records.journal.get(key)
+        if change is None or change.undone:
+            raise Stale("That change is no longer there to undo.")
+
+        def restore(text: str | None) -> str | None:
+            if text != change.after:
+                raise Stale(f"{change.path} has changed since.")
+            return change.before
+
+        if change.whole:
+            await self.replace(change.path, restore, by=by, channel_id=change.channel_id)
+        else:
+            went, came = notes_in(change.before or ""), notes_in(change.after or "")
+            await self.amend(change.path, add=went, retire=came, by=by, channel_id=change.channel_id)
+        self._records.journal.revise(lambda each: replace(each, undone=True) if each.id == key else each)
+        return change
+
+    def _amend(
+        self, path: str, add: Sequence[Note], retire: Collection[Note], by: str, channel_id: str
+    ) -> Change | None:
+        page = self._records.shelves.read_text(path) or ""
+        held = notes_in(page)
+        went = [note for note in held if note in retire]
+        came = [note for note in dict.fromkeys(add) if note.text and note not in held]
+        if not (went or came):
+            return None
+        kept = "\n".join(entry.raw for entry in entries(page) if entry.note not in went)
+        self._records.shelves.write(path, with_notes(path, kept, came))
+        before, after = ("\n".join(map(str, notes)) for notes in (went, came))
+        return self._journal(path, before, after, by, channel_id, whole=False)
+
+    def _replace(
+        self, path: str, revision: Callable[[str | None], str | None], by: str, channel_id: str
+    ) -> Change | None:
+        before = self._records.shelves.read_text(path)
+        if (after := revision(before)) == before:
+            return None
+        self._records.shelves.write(path, after)
+        return self._journal(path, before, after, by, channel_id, whole=True)
+
+    def _journal(
+        self, path: str, before: str | None, after: str | None, by: str, channel_id: str, *, whole: bool
+    ) -> Change:
+        now = self._clock.now()
+        change = Change(
+            at=now, path=path, whole=whole, before=before, after=after, by=by, channel_id=channel_id
+        )
+        return self._records.journal.add(change)

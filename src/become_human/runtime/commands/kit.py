@@ -1,0 +1,27 @@
+"""What a family of slash commands and buttons gives the desk."""
+
+from collections.abc import Awaitable, Callable, Mapping
+from dataclasses import dataclass, field
+
+from become_human.core.commands import Caller, Command, Invocation, Response
+from become_human.core.texts import Text
+from become_human.runtime.seat import Seat
+
+OnCommand = Callable[[Seat, Invocation], Awaitable[Response]]
+OnClick = Callable[[Seat, Caller, str], Awaitable[Response]]  # With the part of the action after the verb.
+
+ADMINS_ONLY = Text(
+    ko="미안하지만 이건 관리자만 할 수 있어요.",
+    en="Sorry, only this server's admins can do that.",
+)
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Family:
+    commands: Mapping[Command, OnCommand] = field(default_factory=dict)
+    clicks: Mapping[str, OnClick] = field(default_factory=dict)  # By verb. Anyone may click these.
+    admin_clicks: Mapping[str, OnClick] = field(default_factory=dict)
+
+
+def is_admin(seat: Seat, caller: Caller) -> bool:
+    return caller.manages_server or caller.member_id in seat.server.services.settings.discord.admin_user_ids

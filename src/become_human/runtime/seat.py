@@ -1,0 +1,62 @@
+"""The bot's seat in one server: its ears, and the work that it does there in the background."""
+
+import asyncio
+
+from become_human.core.events import Event, Posted
+from become_human.runtime.catch_up import catch_up
+from become_human.runtime.ears import Ears
+from become_human.runtime.reminding import Reminding
+from become_human.runtime.server import Server
+from become_human.runtime.upkeep import Upkeep
+from become_human.store.archive import Known
+
+_DOZE_SECONDS = 30 * 60
+
+
+class Seat:
+    def __init__(self, server: Server) -> None:
+        self.server, self.upkeep, self.reminding = server, Upkeep(server), Reminding(server)
+        self.ears = Ears(server, self.reminding, on_leaving=self.upkeep.conversation_ended)
+        self._in_gap = False
+        self._known: list[Known] | None = None  # Where the log stood when the gap ended.
+
+    def hear(self, event: Event) -> None:
+        self._mark_gap()
+        self.ears.hear(event)
+        if isinstance(event, Posted):
+            self.upkeep.heard(event.message.channel_id)
+
+    def arrive(self) -> bool:
+        """Whether `settle_in` has to be run, as it is not already waiting to."""
+        was_in_gap, self._in_gap = self._in_gap, True
+        return not was_in_gap
+
+    async def settle_in(self) -> None:
+        try:
+            await asyncio.to_thread(self.server.records.workspace.prepare)
+            self._mark_gap()
+        finally:
+            known, self._known, self._in_gap = self._known or [], None, False
+        await self.upkeep.prepare()
+        self.reminding.start()
+        await catch_up(self.ears, known)
+        self.upkeep.start()
+
+    def doze(self) -> bool:
+        """Lets go of what has gone quiet, and says whether that was everything."""
+        services, rooms = self.server.services, self.ears.rooms
+        # A room is the only one to know when it last looked, so it stays until that no longer matters.
+        cooldown = services.settings.conversation.not_engaged.ambient_decision_cooldown_ms / 1000
+        quiet_since = services.clock.now() - max(_DOZE_SECONDS, cooldown)
+        for channel_id, room in list(rooms.items()):
+            if room.active_at < quiet_since and room.state.idle and room.state.wake_at is None:
+                del rooms[channel_id]
+        if rooms or self._in_gap or self.upkeep.busy:
+            return False
+        self.server.close()
+        return True
+
+    def _mark_gap(self) -> None:
+        # Read on first use, not on arrival: thousands of servers arrive at once, and a call may be waiting.
+        if self._in_gap and self._known is None:
+            self._known = self.server.records.archive.channels()
