@@ -14,6 +14,8 @@ class Tools(Section):
     """Remember and forget on request."""
     discord_actions: bool = True
     """Send, edit and delete its own messages, react, and search the history."""
+    reminders: bool = True
+    """Set reminders on request."""
     fetch_url: bool = True
     """Read web pages."""
     read_attachment: bool = True
