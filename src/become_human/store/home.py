@@ -5,7 +5,7 @@ from pathlib import Path
 
 from become_human.core.errors import Refusal
 from become_human.core.settings import Settings
-from become_human.core.settings.llm import Codex
+from become_human.core.settings.codex import Codex
 
 
 def full_path(path: str | Path) -> Path:

@@ -9,7 +9,8 @@ from become_human.core.settings.base import Name, Section
 from become_human.core.settings.budget import Budget
 from become_human.core.settings.conversation import Conversation
 from become_human.core.settings.discord import Discord, Streaming
-from become_human.core.settings.llm import Context, Images, Llm, Observability
+from become_human.core.settings.images import Images
+from become_human.core.settings.llm import Context, Llm, Observability
 from become_human.core.settings.mcp import McpServer
 from become_human.core.settings.memory import Memory
 from become_human.core.settings.tools import Sandbox, Search, Skills, Tools

@@ -1,29 +1,11 @@
 """Which model is asked, and how much it is shown."""
 
-from typing import Annotated, Literal
+from typing import Literal
 
 from pydantic import Field, model_validator
 
 from become_human.core.settings.base import Count, EnvName, Name, Positive, Section, Url
-
-ImageBytes = Annotated[int, Field(gt=0, le=32 * 2**20)]
-
-
-class UsageLimit(Section):
-    enabled: bool = False
-    """Pause while little of the subscription's quota is left."""
-    min_remaining_percent: Annotated[float, Field(ge=0, le=100)] = 20
-    """Pause when any quota window has less than this left."""
-    poll_interval_ms: Annotated[int, Field(ge=10_000, le=3_600_000)] = 60_000
-    """How often the quota is read. A failed reading pauses the bot."""
-
-
-class Codex(Section):
-    auth_path: Name = "~/.discord-bot-become-human-2/codex-auth.json"
-    """Where the login is kept. The default moves with the home."""
-    transport: Literal["auto", "responses", "websocket"] = "auto"
-    """`responses` is SSE; `auto` is a websocket that falls back to SSE."""
-    usage_limit: UsageLimit = UsageLimit()
+from become_human.core.settings.codex import Codex
 
 
 class Llm(Section):
@@ -74,17 +56,6 @@ class Context(Section):
     """How much of a file a tool reads."""
     max_search_result_chars: Positive = 2000
     """Each search hit is cut to this."""
-
-
-class Images(Section):
-    openai_model: Name = "gpt-image-2.6-sunburst"
-    """The image model used with an OpenAI key."""
-    timeout_ms: Positive = 180_000
-    """How long a picture may take."""
-    max_input_bytes: ImageBytes = 20 * 2**20
-    """The largest picture that is read or edited."""
-    max_output_bytes: ImageBytes = 20 * 2**20
-    """The largest picture that is accepted back."""
 
 
 class Langfuse(Section):

@@ -1,0 +1,24 @@
+"""The Codex subscription: its login, its transport and its quota."""
+
+from typing import Annotated, Literal
+
+from pydantic import Field
+
+from become_human.core.settings.base import Name, Section
+
+
+class UsageLimit(Section):
+    enabled: bool = False
+    """Pause while little of the subscription's quota is left."""
+    min_remaining_percent: Annotated[float, Field(ge=0, le=100)] = 20
+    """Pause when any quota window has less than this left."""
+    poll_interval_ms: Annotated[int, Field(ge=10_000, le=3_600_000)] = 60_000
+    """How often the quota is read. A failed reading pauses the bot."""
+
+
+class Codex(Section):
+    auth_path: Name = "~/.discord-bot-become-human-2/codex-auth.json"
+    """Where the login is kept. The default moves with the home."""
+    transport: Literal["auto", "responses", "websocket"] = "auto"
+    """`responses` is SSE; `auto` is a websocket that falls back to SSE."""
+    usage_limit: UsageLimit = UsageLimit()

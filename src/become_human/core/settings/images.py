@@ -1,0 +1,20 @@
+"""How pictures are made."""
+
+from typing import Annotated
+
+from pydantic import Field
+
+from become_human.core.settings.base import Name, Positive, Section
+
+ImageBytes = Annotated[int, Field(gt=0, le=32 * 2**20)]
+
+
+class Images(Section):
+    openai_model: Name = "gpt-image-2.6-sunburst"
+    """The image model used with an OpenAI key."""
+    timeout_ms: Positive = 180_000
+    """How long a picture may take."""
+    max_input_bytes: ImageBytes = 20 * 2**20
+    """The largest picture that is read or edited."""
+    max_output_bytes: ImageBytes = 20 * 2**20
+    """The largest picture that is accepted back."""
