@@ -1,0 +1,180 @@
+"""Reads a log of past chat, in any of three formats, as messages in the order of the file."""
+
+import gzip
+import json
+import mimetypes
+import zlib
+from dataclasses import replace
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Any
+
+from become_human.core.errors import Refusal
+from become_human.core.events import Attachment, Author, Deleted, Edited, Embed, Message, Posted, Quote
+from become_human.store.lines import Json, decode
+
+GUILD_ID = "log"  # For a format that names no server.
+MOST_BYTES = 256 * 2**20
+
+_MALFORMED = (ValueError, KeyError, TypeError, AttributeError, OverflowError, RecursionError)
+_KNOWN = """The formats that can be read, in UTF-8, plain or as .gz:
+  a server's events.jsonl
+  a DiscordChatExporter export in JSON
+  JSON Lines of {"id", "channel", "author", "time", "text"}, with "replyTo" on a reply"""
+
+
+def read_log(path: Path) -> list[Message]:
+    """Raises `Refusal`. A reply's `Quote` is filled in when what it points at is in the log."""
+    text = _text_of(path)
+    lines = [(number, line) for number, line in enumerate(text.split("\n"), 1) if line.strip()]
+    if not lines:
+        return []
+    first = lines[0][1].strip()
+    if first == "{" or "messages" in _object(first):
+        messages = _from_export(path, text)
+    elif any(decode(_bytes(line))[1] for _, line in lines[:20]):  # The very first may be torn.
+        messages = _from_events(lines)
+    else:
+        messages = _from_plain_lines(path, lines)
+    return [_with_quote(message, messages) for message in messages.values()]
+
+
+def _text_of(path: Path) -> str:
+    try:
+        with gzip.open(path) if path.suffix.lower() == ".gz" else path.open("rb") as file:
+            data = file.read(MOST_BYTES + 1)
+    except (OSError, EOFError, zlib.error) as error:
+        raise Refusal(f"Cannot read {path}: {getattr(error, 'strerror', None) or error}.") from None
+    if len(data) > MOST_BYTES:
+        raise Refusal(f"{path} holds over {MOST_BYTES // 2**20} MB. Use a part of it.")
+    # As it is, a byte that is not UTF-8 would cost a whole events.jsonl; kept apart, it costs its own line.
+    return data.decode("utf-8-sig", errors="surrogateescape")
+
+
+def _unreadable(path: Path, where: str, problem: object) -> Refusal:
+    if isinstance(problem, KeyError):
+        problem = f"it has no {problem}"
+    elif isinstance(problem, json.JSONDecodeError):
+        problem = "it is not valid JSON"
+    elif isinstance(problem, UnicodeError):
+        problem = "it is not UTF-8"
+    return Refusal(f"Cannot read {where} of {path}: {problem}.\n{_KNOWN}")
+
+
+def _object(line: str) -> Json:
+    try:
+        found = json.loads(line)
+    except _MALFORMED:
+        return {}
+    return found if isinstance(found, dict) else {}
+
+
+def _from_events(lines: list[tuple[int, str]]) -> dict[str, Message]:
+    messages: dict[str, Message] = {}
+    for _, line in lines:
+        match decode(_bytes(line))[1]:
+            case Posted(message):
+                messages.setdefault(message.id, message)
+            case Edited(message) if message.id in messages:
+                messages[message.id] = message
+            case Deleted(message_id=message_id):
+                messages.pop(message_id, None)
+    return messages
+
+
+def _bytes(text: str) -> bytes:
+    return text.encode(errors="surrogateescape")
+
+
+def _from_plain_lines(path: Path, lines: list[tuple[int, str]]) -> dict[str, Message]:
+    messages: dict[str, Message] = {}
+    for number, line in lines:
+        try:
+            message = _plain(json.loads(_bytes(line).decode()))
+        except _MALFORMED as error:
+            raise _unreadable(path, f"line {number}", error) from None
+        if messages.setdefault(message.id, message) is not message:
+            raise Refusal(f"Line {number} of {path} repeats the id {message.id!r}. Each needs its own.")
+    return messages
+
+
+def _plain(found: Any) -> Message:
+    if not isinstance(found, dict):
+        raise TypeError("it is not a JSON object")
+    author, reply_to = _word(found["author"]), found.get("replyTo")
+    return Message(
+        id=_word(found["id"]),
+        guild_id=GUILD_ID,
+        channel_id=_word(found["channel"]),
+        author=Author(author, author),
+        text=_word(found["text"]),
+        at=_time(found["time"]),
+        reply_to=None if reply_to is None else Quote(_word(reply_to)),
+    )
+
+
+def _from_export(path: Path, text: str) -> dict[str, Message]:
+    where, messages = "line 1", {}
+    try:
+        export = json.loads(_bytes(text).decode())
+        place = _word(export["guild"]["id"]), _word(export["channel"]["id"])
+        for number, found in enumerate(export["messages"], 1):
+            where = f"message {number}"
+            if found.get("type", "Default") in ("Default", "Reply"):  # The rest are joins, pins and the like.
+                message = _exported(found, *place)
+                messages[message.id] = message
+    except _MALFORMED as error:
+        where = f"line {error.lineno}" if isinstance(error, json.JSONDecodeError) else where
+        raise _unreadable(path, where, error) from None
+    return messages
+
+
+def _exported(found: Json, guild_id: str, channel_id: str) -> Message:
+    reply_to = (found.get("reference") or {}).get("messageId")
+    return Message(
+        id=_word(found["id"]),
+        guild_id=guild_id,
+        channel_id=channel_id,
+        author=_member(found["author"]),
+        text=_word(found["content"]),
+        at=_time(found["timestamp"]),
+        reply_to=Quote(_word(reply_to)) if reply_to else None,
+        mentions=tuple(map(_member, found.get("mentions", ()))),
+        attachments=tuple(map(_attachment, found.get("attachments", ()))),
+        embeds=tuple(
+            Embed(*(_word(embed.get(key) or "") for key in ("title", "description", "url")))
+            for embed in found.get("embeds", ())
+        ),
+        stickers=tuple(_word(sticker["name"]) for sticker in found.get("stickers", ())),
+    )
+
+
+def _member(found: Json) -> Author:
+    name = _word(found["name"])
+    return Author(_word(found["id"]), _word(found.get("nickname") or name), name, bool(found.get("isBot")))
+
+
+def _attachment(found: Json) -> Attachment:
+    name = _word(found["fileName"])
+    return Attachment(_word(found["id"]), name, mime_type=mimetypes.guess_type(name)[0] or "")
+
+
+def _word(value: object) -> str:
+    if not isinstance(value, str | int):
+        raise TypeError(f"it has {json.dumps(value)[:40]} where text belongs")
+    return str(value).encode(errors="replace").decode()  # JSON can spell half an emoji.
+
+
+def _time(value: object) -> float:
+    try:
+        moment = datetime.fromisoformat(_word(value))
+    except ValueError:
+        raise ValueError("its time is not like 2025-03-01T09:30:00Z") from None
+    return moment.replace(tzinfo=moment.tzinfo or UTC).timestamp()
+
+
+def _with_quote(message: Message, messages: dict[str, Message]) -> Message:
+    quote = message.reply_to
+    if not quote or quote.author_id or not (quoted := messages.get(quote.message_id)):
+        return message
+    return replace(message, reply_to=Quote(quoted.id, quoted.author.id, quoted.author.name, quoted.text))
