@@ -41,7 +41,7 @@ def _shown(errand: Errand, cited_id: str) -> Iterator[Message]:
         yield cited
     yield from _at_hand(errand)
     # The transcript grows past this setting before it is cut back.
-    yield from view.recent(2 * errand.settings.context.max_recent_messages)
+    yield from view.recent(2 * errand.settings.conversation.max_recent_messages)
 
 
 def _at_hand(errand: Errand) -> Iterator[Message]:
