@@ -3,20 +3,31 @@
 import hashlib
 from collections.abc import Sequence
 
+from become_human.agent.speech import speakable
 from become_human.core.commands import Button
 from become_human.core.errors import Declined
 from become_human.core.events import Deleted, Edited, Message, Posted
-from become_human.core.ports import Post, Upload
+from become_human.core.ports import MESSAGE_LIMIT, Post, Upload
 from become_human.core.splitting import split
 from become_human.runtime.server import Server
+from become_human.store.seals import Seals
 
 MOST_POSTS = 6  # In one turn.
+
+
+def fit_to_post(text: str) -> str:
+    """What a model handed to a tool, without its reasoning."""
+    speech = speakable(text, final=True)
+    if speech.tool_markup:
+        raise Declined("The text holds tool-call markup. Give only what people should read.")
+    return speech.text
 
 
 class Hands:
     def __init__(self, server: Server, channel_id: str, key: str) -> None:
         """`key` makes the nonces, so that the same errand, run again after a crash, posts nothing twice."""
         self._server, self._chat, self._channel_id, self._key = server, server.services.chat, channel_id, key
+        self._seals = Seals(server.records.state.database)
         self.posts: list[Message] = []
         self.acted = False
 
@@ -28,16 +39,22 @@ class Hands:
         *,
         pings: Sequence[str] = (),
     ) -> Message:
+        """Text with buttons is what a click agrees to, so it is posted word for word, and sealed."""
+        text = text if buttons else fit_to_post(text)
+        if not (text or files):
+            raise Declined("There is nothing to post.")
         limits = self._server.services.settings.streaming
         *earlier, last = split(text, limits.soft_limit_chars, limits.hard_limit_chars) or [""]
         if len(self.posts) + len(earlier) >= MOST_POSTS:
             raise Declined(f"That would be over {MOST_POSTS} messages in one turn. Upload a file instead.")
         for part in earlier:
-            await self._send(part, (), (), pings)
-        return await self._send(last, files, buttons, pings)
+            await self._send(part, (), (), pings, sealed=bool(buttons))
+        return await self._send(last, files, buttons, pings, sealed=bool(buttons))
 
     async def edit(self, message_id: str, text: str) -> None:
         self._own(message_id)
+        if not 0 < len(text := fit_to_post(text)) <= MESSAGE_LIMIT:
+            raise Declined(f"The new text must have 1 to {MESSAGE_LIMIT} characters.")
         self._server.keep(Edited(await self._chat.edit(self._channel_id, message_id, text)))
         self.acted = True
 
@@ -54,20 +71,29 @@ class Hands:
     def _own(self, message_id: str) -> Message:
         # Only here: an edit elsewhere would carry this channel's text to other readers.
         message = self._server.records.archive.message(message_id)
-        if message and (message.author.id, message.channel_id) == (
-            self._server.guild.me.id,
-            self._channel_id,
-        ):
-            return message
-        raise Declined("That is not one of your own messages in this channel.")
+        me_id = self._server.guild.me.id
+        if not message or message.author.id != me_id or message.channel_id != self._channel_id:
+            raise Declined("That is not one of your own messages in this channel.")
+        if self._seals.cover(message):
+            raise Declined("A request for approval stays as it was posted.")
+        return message
 
     async def _send(
-        self, text: str, files: Sequence[Upload], buttons: Sequence[Button], pings: Sequence[str]
+        self,
+        text: str,
+        files: Sequence[Upload],
+        buttons: Sequence[Button],
+        pings: Sequence[str],
+        *,
+        sealed: bool,
     ) -> Message:
         identity = f"{self._channel_id}/{self._key}/hands/{len(self.posts)}/{text}"
         nonce = hashlib.blake2s(identity.encode(errors="replace"), digest_size=12).hexdigest()
         post = Post(text=text, nonce=nonce, files=tuple(files), buttons=tuple(buttons), pings=tuple(pings))
+        seal = self._seals.begin(self._channel_id, self._server.services.clock.now()) if sealed else None
         self.posts.append(message := await self._chat.send(self._channel_id, post))
+        if seal:
+            self._seals.finish(seal, message.id)
         self.acted = True
         self._server.keep(Posted(message))
         return message

@@ -1,8 +1,116 @@
-"""A family of tools."""
+"""What any member can do on Discord: in this channel only, and changing no message but its own."""
 
+import asyncio
+from collections.abc import Sequence
+from datetime import datetime
+from pathlib import PurePosixPath
+from zoneinfo import ZoneInfo
+
+from become_human.core.emoji import emoji_for
+from become_human.core.errors import Declined
+from become_human.core.ports import Upload
+from become_human.core.prose import one_line
 from become_human.core.settings import Settings
-from become_human.tools.kit import Tool
+from become_human.memory.files import Files
+from become_human.tools.errand import Errand
+from become_human.tools.kit import Tool, tool
+
+MOST_FILES = 10  # Discord's limit for one message.
+
+
+@tool
+async def discord_react(errand: Errand, message_id: str, emoji: str) -> str:
+    """React to a message here."""
+    await errand.hands.react(errand.id_of(message_id), _emoji(errand, emoji))
+    return "Reacted."
+
+
+@tool
+async def discord_unreact(errand: Errand, message_id: str, emoji: str) -> str:
+    """Take back your reaction."""
+    await errand.hands.react(errand.id_of(message_id), _emoji(errand, emoji), add=False)
+    return "Taken back."
+
+
+@tool
+async def discord_edit_own(errand: Errand, message_id: str, content: str) -> str:
+    """Replace the text of a message of yours here."""
+    await errand.hands.edit(errand.id_of(message_id), content)
+    return "Edited."
+
+
+@tool
+async def discord_delete_own(errand: Errand, message_id: str) -> str:
+    """Delete a message of yours here."""
+    await errand.hands.delete(errand.id_of(message_id))
+    return "Deleted."
+
+
+@tool
+async def discord_send_message(errand: Errand, content: str = "", files: Sequence[str] = ()) -> str:
+    """Upload workspace files here, or post an extra message. Your answer is posted without this."""
+    if len(files) > MOST_FILES:
+        raise Declined(f"One message takes at most {MOST_FILES} files.")
+    uploads = await asyncio.to_thread(_uploads, errand.view.files, files, errand.view.guild.upload_limit)
+    message = await errand.hands.post(content, uploads)
+    return f"Posted as message {message.id}."
+
+
+@tool
+async def discord_get_member(errand: Errand, user_id: str) -> str:
+    """A member's names, roles and joining date."""
+    member = await errand.chat.member(errand.view.guild.id, errand.id_of(user_id))
+    zone = ZoneInfo(errand.settings.runtime.timezone)
+    return _facts(
+        id=member.id,
+        name=member.name,
+        username=member.username,
+        kind="bot" if member.is_bot else "person",
+        roles=", ".join(member.roles),
+        joined=member.joined_at and f"{datetime.fromtimestamp(member.joined_at, zone):%Y-%m-%d}",
+    )
+
+
+@tool
+async def discord_get_channel(errand: Errand) -> str:
+    """This channel's id, name, kind and topic."""
+    view = errand.view
+    if not (channel := view.audiences.channel(view.channel_id)):
+        raise Declined("Discord has not described this channel.")
+    parent = view.guild.channels.get(channel.parent_id or "")
+    return _facts(
+        id=channel.id,
+        name=channel.name,
+        kind=channel.kind,
+        topic=channel.topic,
+        parent=parent and parent.name,
+        server=view.guild.name,
+    )
 
 
 def offered(settings: Settings) -> list[Tool]:
-    return []
+    if not settings.tools.discord_actions:
+        return []
+    reactions = [discord_react, discord_unreact] if settings.discord.enable_reactions else []
+    messages = [discord_edit_own, discord_delete_own, discord_send_message]
+    return [*reactions, *messages, discord_get_member, discord_get_channel]
+
+
+def _emoji(errand: Errand, text: str) -> str:
+    if found := emoji_for(text, errand.view.guild):
+        return found
+    raise Declined("Give one Unicode emoji, or the name of one of this server's own.")
+
+
+def _uploads(files: Files, paths: Sequence[str], limit: int) -> list[Upload]:
+    uploads, room = [], limit
+    for path in paths:
+        data = files.read(path, room + 1)
+        if (room := room - len(data)) < 0:
+            raise Declined(f"{path} does not fit. One message takes {limit:,} bytes of files here.")
+        uploads.append(Upload(PurePosixPath(path.strip()).name, data))
+    return uploads
+
+
+def _facts(**facts: object) -> str:
+    return "\n".join(f"{name}: {one_line(str(value))}" for name, value in facts.items() if value)
