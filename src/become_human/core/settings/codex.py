@@ -4,7 +4,7 @@ from typing import Annotated, Literal
 
 from pydantic import Field
 
-from become_human.core.settings.base import Name, Section
+from become_human.core.settings.base import Name, Section, Url
 
 
 class UsageLimit(Section):
@@ -22,3 +22,7 @@ class Codex(Section):
     transport: Literal["auto", "responses", "websocket"] = "auto"
     """`responses` is SSE; `auto` is a websocket that falls back to SSE."""
     usage_limit: UsageLimit = UsageLimit()
+    base_url: Url = Field("https://chatgpt.com/backend-api", alias="baseURL")
+    """The Codex backend, or a proxy for it. It is sent the login's access token."""
+    auth_url: Url = Field("https://auth.openai.com", alias="authURL")
+    """Where a login is made and refreshed."""

@@ -4,7 +4,7 @@ from typing import Annotated
 
 from pydantic import Field
 
-from become_human.core.settings.base import Name, Positive, Section
+from become_human.core.settings.base import EnvName, Name, Positive, Section, Url
 
 ImageBytes = Annotated[int, Field(gt=0, le=32 * 2**20)]
 
@@ -12,6 +12,10 @@ ImageBytes = Annotated[int, Field(gt=0, le=32 * 2**20)]
 class Images(Section):
     openai_model: Name = "gpt-image-2.6-sunburst"
     """The image model used with an OpenAI key."""
+    base_url: Url | None = Field(None, alias="baseURL")
+    """An endpoint that speaks OpenAI's images API. Without it, pictures are made where `llm` points."""
+    api_key_env: EnvName = "OPENAI_API_KEY"
+    """The environment variable that holds the key of `images.baseURL`."""
     timeout_ms: Positive = 180_000
     """How long a picture may take."""
     max_input_bytes: ImageBytes = 20 * 2**20

@@ -1,0 +1,3 @@
+"""A ChatGPT subscription as a provider. Its backend is undocumented, so replies are read leniently."""
+
+ORIGINATOR = "become-human"

@@ -1,0 +1,162 @@
+"""The one Codex account of a process: it signs every request, and knows when none should be made."""
+
+import asyncio
+from collections.abc import Awaitable, Callable, Iterator
+from contextlib import aclosing, contextmanager, suppress
+from datetime import UTC, datetime
+from pathlib import Path
+
+import httpx2
+import structlog
+from pydantic import ValidationError
+
+from become_human.core.errors import Refusal
+from become_human.core.ports import ChatError, Clock
+from become_human.core.settings.codex import Codex
+from become_human.models.asking import ModelFailure
+from become_human.models.codex import ORIGINATOR
+from become_human.models.codex.auth_file import AuthFile, Login
+from become_human.models.codex.oauth import AuthError, AuthServer
+from become_human.models.codex.quota import Reading
+from become_human.models.codex.route import Route
+from become_human.models.codex.tokens import Tokens
+
+log = structlog.get_logger()
+
+POLL_TIMEOUT_SECONDS = 10
+GLANCE_SECONDS = 5  # How soon a paused bot notices a new login or a reset.
+UNKNOWN_REST_SECONDS = 900
+LONGEST_REST_SECONDS = 8 * 86400  # The longest window is a week.
+
+
+class Account:
+    def __init__(self, codex: Codex, auth_path: Path, clock: Clock) -> None:
+        self.url = codex.base_url
+        self._limit, self._clock = codex.usage_limit, clock
+        self._tokens = Tokens(AuthFile(auth_path), AuthServer(codex.auth_url, clock), clock)
+        self._route = Route(codex, clock)
+        self._locked_out: str | None = None
+        self._shortage: str | None = None
+        self._spent_until = self._next_poll = 0.0
+        self._stirred = asyncio.Event()
+
+    @property
+    def paused(self) -> bool:
+        return self.why_paused is not None
+
+    @property
+    def why_paused(self) -> str | None:
+        """For the owner."""
+        if self._clock.now() < self._spent_until:
+            reset = datetime.fromtimestamp(self._spent_until, UTC)
+            return self._locked_out or f"The Codex quota is spent until {reset:%Y-%m-%d %H:%M} UTC."
+        return self._locked_out or self._shortage
+
+    async def check(self) -> None:
+        """Raise Refusal if there is no working login. Afterwards `paused` is true to the quota."""
+        with suppress(AuthError):
+            await self._tokens.current()
+        await self._poll_if_due()
+        if self._locked_out:
+            raise Refusal(self._locked_out)
+
+    async def watch(self, on_change: Callable[[bool], Awaitable[None]]) -> None:
+        """Runs until it is cancelled, and says when the account pauses and resumes."""
+        told = False
+        while True:
+            self._stirred.clear()
+            if self._locked_out:
+                await self._look_for_login()
+            await self._poll_if_due()
+            if (paused := self.paused) != told:
+                if not paused:
+                    log.info("Codex is resumed")
+                elif not self._locked_out:
+                    log.warning("Codex is paused, and resumes by itself", reason=self.why_paused)
+                with suppress(ChatError):  # The polling must outlive it.
+                    await on_change(told := paused)
+            await self._doze()
+
+    def raise_if_paused(self) -> None:
+        if reason := self.why_paused:
+            raise ModelFailure(reason)
+
+    def rest_until(self, resets_at: object) -> None:
+        """A request found the quota spent. `resets_at` is as the backend gave it."""
+        now = self._clock.now()
+        stated = resets_at - now if isinstance(resets_at, int | float) else 0
+        self._spent_until = now + (stated if 0 < stated <= LONGEST_REST_SECONDS else UNKNOWN_REST_SECONDS)
+        self._stirred.set()
+
+    async def send(self, request: httpx2.Request) -> httpx2.Response:
+        """An unread response, for the caller to close. Raises ModelFailure, or httpx2's errors."""
+        with self._login_trouble():
+            login = await self._tokens.current()
+            if response := await self._send_as(login, request):
+                return response
+            login = await self._tokens.after(login)
+            if response := await self._send_as(login, request):
+                return response
+            # Not for ever: the login server has just vouched for it, so the fault may be the backend's.
+            raise self._tokens.bury(login, "the backend refuses even a fresh token", UNKNOWN_REST_SECONDS)
+
+    async def aclose(self) -> None:
+        await self._route.aclose()
+
+    async def _send_as(self, login: Login, request: httpx2.Request) -> httpx2.Response | None:
+        request.headers["authorization"] = f"Bearer {login.access}"
+        request.headers["chatgpt-account-id"] = login.account_id
+        request.headers["originator"] = request.headers["user-agent"] = ORIGINATOR
+        response = await self._route.send(request)
+        if response.status_code != 401:
+            return response
+        await response.aclose()
+        return None
+
+    @contextmanager
+    def _login_trouble(self) -> Iterator[None]:
+        try:
+            yield
+        except AuthError as error:
+            raise httpx2.ConnectError(f"the login was not refreshed, since {error}") from None
+        except Refusal as refusal:
+            if not self._locked_out:
+                log.error("Codex is paused until there is a new login", reason=str(refusal))
+            self._locked_out = str(refusal)
+            self._stirred.set()
+            raise ModelFailure(self._locked_out) from None
+
+    async def _look_for_login(self) -> None:
+        with suppress(Refusal, AuthError):
+            await self._tokens.current()
+            self._locked_out, self._next_poll = None, 0
+
+    async def _poll_if_due(self) -> None:
+        if not self._limit.enabled or self._locked_out or self._clock.now() < self._next_poll:
+            return
+        resets = []
+        try:
+            reading = await self._read_usage()
+            self._shortage = reading.shortage(self._limit.min_remaining_percent)
+            resets = reading.resets_after(self._clock.now())
+        except httpx2.HTTPStatusError as error:
+            self._shortage = f"The Codex quota cannot be read (HTTP {error.response.status_code})."
+        except (httpx2.HTTPError, ModelFailure, TimeoutError, ValidationError) as error:
+            self._shortage = f"The Codex quota cannot be read ({type(error).__name__})."
+        self._next_poll = min([self._clock.now() + self._limit.poll_interval_ms / 1000, *resets])
+
+    async def _read_usage(self) -> Reading:
+        request = httpx2.Request("GET", f"{self.url}/wham/usage")
+        async with asyncio.timeout(POLL_TIMEOUT_SECONDS), aclosing(await self.send(request)) as response:
+            return Reading.model_validate_json(await response.raise_for_status().aread())
+
+    async def _doze(self) -> None:
+        """Until something is due, or a request has news."""
+        waits: list[float] = [GLANCE_SECONDS if self.paused else LONGEST_REST_SECONDS]
+        if self._limit.enabled and not self._locked_out:
+            waits.append(self._next_poll - self._clock.now())
+        async with asyncio.TaskGroup() as group:
+            alarm = group.create_task(self._clock.sleep(min(waits)))
+            alarm.add_done_callback(lambda _: self._stirred.set())
+            await self._stirred.wait()
+            alarm.cancel()

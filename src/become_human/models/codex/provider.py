@@ -1,0 +1,167 @@
+"""The `openai-codex` provider. pydantic-ai writes the request and reads the answer; the account carries it.
+
+What no other try could mend is raised as a ModelFailure, so that none is made.
+"""
+
+import hashlib
+import re
+from collections.abc import Set
+from contextlib import AbstractAsyncContextManager, aclosing
+
+import httpx2
+import openai
+import structlog
+from pydantic_ai.direct import model_request_stream
+from pydantic_ai.exceptions import AgentRunError, ModelConnectionError
+from pydantic_ai.models import ModelRequestParameters, StreamedResponse
+from pydantic_ai.models.openai import OpenAIResponsesModelSettings
+from pydantic_ai.models.openai_codex import OpenAICodexModel
+from pydantic_ai.output import OutputObjectDefinition
+from pydantic_ai.profiles.openai import OpenAIModelProfile
+from pydantic_ai.providers.openai_codex import OpenAICodexProvider
+
+from become_human.core.secrets import redact
+from become_human.models.asking import ModelFailure, Request
+from become_human.models.codex.account import Account
+from become_human.models.codex.events import Event, Events, error_in
+from become_human.models.faults import overflowed
+from become_human.models.options import Option
+from become_human.models.pictures import has_pictures, without_pictures
+
+log = structlog.get_logger()
+
+PROFILE = OpenAIModelProfile(
+    openai_system_prompt_role="developer",  # The backend refuses `system`.
+    # True of all its models, also those whose names pydantic-ai does not know yet.
+    openai_supports_reasoning=True,
+    openai_supports_encrypted_reasoning_content=True,
+    supports_json_schema_output=True,
+)
+RETIRED = ("gpt-5.5",)
+REPLACEMENTS = {"gpt-6.1-sol": "paid plans", "gpt-6-luna": "any plan"}
+QUOTED_CHARS = 200
+_NO_SUCH_MODEL = re.compile(
+    r"\bmodel( ['\"`]?[\w.-]{1,60}['\"`]?)? (is not supported|does not exist|(is|was|has been) (retired|no longer))"
+)
+_SESSION_HEADERS = ("session-id", "thread-id", "x-client-request-id")
+
+
+class CodexProvider:
+    def __init__(self, account: Account, *, model: str, reasoning: str) -> None:
+        self.name = model
+        self._account, self._reasoning = account, reasoning
+        self._client = openai.AsyncOpenAI(
+            base_url=f"{account.url}/codex",
+            api_key="unused",
+            http_client=httpx2.AsyncClient(transport=_Wire(account, model)),
+            max_retries=0,
+        )
+        provider = OpenAICodexProvider(openai_client=self._client)
+        self._model = OpenAICodexModel(model, provider=provider, profile=PROFILE)
+
+    async def check(self) -> None:
+        await self._account.check()
+        if self.name in RETIRED:
+            log.warning("Codex is reported to have retired this model", model=self.name, fix=_swap(self.name))
+
+    def options(self, request: Request, without: Set[Option]) -> set[Option]:
+        wanted = {
+            Option.REASONING: True,
+            Option.SCHEMA: request.schema is not None,
+            Option.PICTURES: has_pictures(request.messages),
+            Option.TOOLS: bool(request.tools),
+        }
+        return {option for option, applies in wanted.items() if applies and option not in without}
+
+    def stream(self, request: Request, options: Set[Option]) -> AbstractAsyncContextManager[StreamedResponse]:
+        self._account.raise_if_paused()
+        place = f"{request.guild_id}/{request.channel_id}/{request.purpose}"
+        key = hashlib.sha256(place.encode()).hexdigest()[:32]
+        settings = OpenAIResponsesModelSettings(
+            extra_headers={"X-Request-Purpose": request.purpose} | dict.fromkeys(_SESSION_HEADERS, key),
+            openai_prompt_cache_key=key,
+        )
+        if Option.REASONING in options:
+            settings["extra_body"] = {"reasoning": {"effort": self._reasoning}}
+        schema = dict(request.schema) if request.schema and Option.SCHEMA in options else None
+        return model_request_stream(
+            self._model,
+            request.messages if Option.PICTURES in options else without_pictures(request.messages),
+            model_settings=settings,
+            model_request_parameters=ModelRequestParameters(
+                function_tools=list(request.tools) if Option.TOOLS in options else [],
+                output_mode="native" if schema else "text",
+                output_object=OutputObjectDefinition(schema, name=request.purpose) if schema else None,
+            ),
+        )
+
+    def explain(self, error: AgentRunError) -> str:
+        cause = _quote(error_in(getattr(error, "body", None) or error.message))
+        fix = "If this lasts, check status.openai.com."
+        if isinstance(error, ModelConnectionError):
+            root: BaseException = error
+            while root.__cause__ and not isinstance(root, httpx2.HTTPError):
+                root = root.__cause__
+            cause = _quote({"message": str(root) or type(root).__name__})
+            fix = 'If this lasts, check the network, or set llm.codex.transport to "responses".'
+        elif overflowed(error):
+            fix = "Set llm.contextWindow to the model's real size."
+        elif status := getattr(error, "status_code", None):
+            cause = f"HTTP {status}, {cause}"
+        return f"{self.name} on Codex failed ({cause}). {fix}"
+
+    async def aclose(self) -> None:
+        await self._client.close()
+
+
+class _Wire(httpx2.AsyncBaseTransport):
+    """Stands where the OpenAI client expects the network."""
+
+    def __init__(self, account: Account, model: str) -> None:
+        self._account, self._model = account, model
+
+    async def handle_async_request(self, request: httpx2.Request) -> httpx2.Response:
+        # Only these: the client would add an API key's organisation and project from the environment.
+        headers = {name: request.headers[name] for name in (*_SESSION_HEADERS, "x-request-purpose")} | {
+            "content-type": "application/json",
+            "accept": "text/event-stream",
+            "openai-beta": "responses=experimental",
+        }
+        sent = httpx2.Request("POST", request.url, headers=headers, content=await request.aread())
+        response = await self._account.send(sent)
+        if response.is_success:
+            stream = Events(response, self._judge)
+            return httpx2.Response(200, headers={"content-type": "text/event-stream"}, stream=stream)
+        async with aclosing(response):
+            await response.aread()
+        if response.status_code == 403 and "cloudflare" in response.text.lower():
+            raise ModelFailure("Cloudflare keeps this address or region from Codex. Run the bot elsewhere.")
+        try:
+            error = error_in(response.json())
+        except ValueError:
+            error = {"message": response.reason_phrase}
+        self._judge(error)
+        wait = {name: value for name, value in response.headers.items() if name.startswith("retry-after")}
+        return httpx2.Response(response.status_code, headers=wait, json={"error": error})
+
+    def _judge(self, error: Event) -> None:
+        kinds = {str(error.get("type")), str(error.get("code"))}
+        if kinds & {"usage_limit_reached", "insufficient_quota"}:
+            self._account.rest_until(error.get("resets_at"))
+            self._account.raise_if_paused()
+        if "usage_not_included" in kinds:
+            raise ModelFailure("This ChatGPT plan has no Codex. Change the plan, or use an API key.")
+        if kinds & {"invalid_prompt", "cyber_policy"}:
+            raise ModelFailure(f"Codex refused the prompt ({_quote(error)}).")
+        if "model_not_found" in kinds or _NO_SUCH_MODEL.search(_quote(error)):
+            raise ModelFailure(f"Codex does not serve {self._model} to this account. {_swap(self._model)}")
+
+
+def _swap(model: str) -> str:
+    others = " or ".join(f"{name} ({plans})" for name, plans in REPLACEMENTS.items() if name != model)
+    return f"In config.json, change it to {others}."
+
+
+def _quote(error: Event) -> str:
+    """The backend's own sentence. The rest of its body may echo the prompt."""
+    return " ".join(redact(str(error.get("message") or "no reason given"))[:QUOTED_CHARS].split())

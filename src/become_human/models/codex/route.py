@@ -1,0 +1,48 @@
+"""Which way a request travels. Whatever the way, the caller gets an HTTP response, and answers as SSE."""
+
+import httpx2
+import structlog
+
+from become_human.core.ports import Clock
+from become_human.core.settings.codex import Codex
+from become_human.models.codex.sockets import Sockets
+
+log = structlog.get_logger()
+
+SSE_SECONDS = 600  # How long `auto` leaves websockets alone after one has failed.
+_TIMEOUT = httpx2.Timeout(None, connect=5)  # Each caller bounds the rest in its own way.
+
+
+class Route:
+    def __init__(self, codex: Codex, clock: Clock) -> None:
+        self._transport, self._clock = codex.transport, clock
+        self._sockets = Sockets(codex.base_url, clock, on_failure=self._fall_back)
+        self._http = httpx2.AsyncClient(
+            # Chat has long pauses, and a new TLS handshake would delay the answer after each.
+            limits=httpx2.Limits(max_connections=None, max_keepalive_connections=16, keepalive_expiry=60),
+            trust_env=codex.base_url.startswith("https:"),
+        )
+        self._sse_until = 0.0
+
+    async def send(self, request: httpx2.Request) -> httpx2.Response:
+        if request.url.path.endswith("/responses") and self._prefers_socket:
+            try:
+                return await self._sockets.send(request)
+            except httpx2.TransportError:
+                if self._transport == "websocket":
+                    raise
+        request.extensions["timeout"] = _TIMEOUT.as_dict()
+        return await self._http.send(request, stream=True)
+
+    async def aclose(self) -> None:
+        await self._sockets.aclose()
+        await self._http.aclose()
+
+    @property
+    def _prefers_socket(self) -> bool:
+        return self._transport != "responses" and self._clock.now() >= self._sse_until
+
+    def _fall_back(self, cause: str) -> None:
+        if self._transport == "auto" and self._prefers_socket:
+            log.info("The Codex websocket failed, so SSE is used", cause=cause, seconds=SSE_SECONDS)
+            self._sse_until = self._clock.now() + SSE_SECONDS

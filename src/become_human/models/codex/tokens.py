@@ -1,0 +1,98 @@
+"""A login that stays fresh. A refresh token works once, so it is spent under a lock and its heir is kept.
+
+The file is read for each request: another process's refresh, a new login and a logout all count at once.
+"""
+
+import asyncio
+import math
+from contextlib import suppress
+
+import structlog
+
+from become_human.core.errors import Refusal
+from become_human.core.ports import Clock
+from become_human.models.codex.auth_file import FIX, AuthFile, Login
+from become_human.models.codex.oauth import AuthError, AuthServer, Rejected
+
+log = structlog.get_logger()
+
+MARGIN_SECONDS = 300
+RETRY_SECONDS = 30
+
+
+class Tokens:
+    """Its coroutines raise Refusal when only the owner can help, and AuthError for trouble that may pass."""
+
+    def __init__(self, file: AuthFile, server: AuthServer, clock: Clock) -> None:
+        self._file, self._server, self._clock = file, server, clock
+        self._turn = asyncio.Lock()  # So that those who wait for a refresh do not each hold a thread.
+        self._unsaved: tuple[Login, Login] | None = None  # What the file still holds, and its heir.
+        self._dead: tuple[Login, str, float] | None = None  # Which login, why, and until when.
+        self._next_early_refresh = 0.0
+
+    async def current(self) -> Login:
+        login = await asyncio.to_thread(self._read)
+        now = self._clock.now()
+        if login.expires <= now:
+            return await self.after(login)
+        ageing = bool(login.refresh) and login.expires - now < MARGIN_SECONDS
+        if (ageing or self._unsaved) and now >= self._next_early_refresh:
+            self._next_early_refresh = now + RETRY_SECONDS
+            with suppress(AuthError):  # This one still works.
+                return await self.after(login if ageing else None)
+        return login
+
+    async def after(self, stale: Login | None) -> Login:
+        """The login that follows `stale`, whoever refreshes it."""
+        async with self._turn:
+            # A thread cannot be cancelled half-way, and the process waits for it before it exits.
+            return await asyncio.to_thread(self._renew, stale)
+
+    def bury(self, login: Login, cause: str, seconds: float = math.inf) -> Refusal:
+        """Nothing is tried with this login for that long."""
+        reason = f"The Codex login no longer works: {cause}. {FIX}"
+        self._dead = login, reason, self._clock.now() + seconds
+        return Refusal(reason)
+
+    def _read(self) -> Login:
+        login = self._file.read()
+        if (unsaved := self._unsaved) and unsaved[0] == login:
+            login = unsaved[1]
+        if (dead := self._dead) and dead[0] == login and self._clock.now() < dead[2]:
+            raise Refusal(dead[1])
+        return login
+
+    def _renew(self, stale: Login | None) -> Login:
+        try:
+            with self._file.locked():
+                saved, login = self._file.read(), self._read()
+                if login == stale:
+                    login = self._refresh(login)
+                self._keep(saved, login)
+                return login
+        except OSError as error:  # With no lock, the token is not spent: its heir could not be saved either.
+            cause = error.strerror or "another process holds it"
+            raise AuthError(f"{self._file.path} cannot be locked ({cause})") from None
+
+    def _refresh(self, login: Login) -> Login:
+        if not login.refresh:
+            raise self.bury(login, "its token was refused or has expired, and cannot be refreshed")
+        try:
+            return self._server.refresh(login)
+        except Rejected as error:
+            raise self.bury(login, str(error)) from None
+
+    def _keep(self, saved: Login, login: Login) -> None:
+        if login != saved:
+            warned, self._unsaved = self._unsaved, (saved, login)
+            try:
+                self._file.write(login)
+            except OSError as error:
+                if not warned:
+                    log.error(
+                        "The refreshed Codex login cannot be saved. Fix that before the bot stops, or it is lost",
+                        path=str(self._file.path),
+                        cause=error.strerror,
+                    )
+                return
+        self._unsaved = None
