@@ -26,6 +26,9 @@ class Bot:
     def leave(self, guild_id):
         self.told.append(("leave", guild_id))
 
+    def lose_thread(self, guild_id, thread_id):
+        self.told.append(("lose_thread", thread_id))
+
     def hear(self, event):
         self.told.append(event)
 

@@ -4,6 +4,7 @@ import pytest
 from structlog.testing import capture_logs
 
 from become_human.core.errors import Refusal
+from become_human.gateway import client
 from standins.discord import MEMBERS_INTENT, until
 
 
@@ -126,6 +127,24 @@ async def test_a_stalled_resume_is_not_live_and_can_be_stopped(discord, bot):
 
     await asyncio.wait_for(bot.stop(), 20)
     assert bot.serving.cancelled()
+
+
+async def test_a_stalled_resume_is_tried_again_and_a_quiet_session_is_left_alone(
+    discord, start, general, monkeypatch
+):
+    monkeypatch.setattr(client, "STALL_SECONDS", 0.05)
+    bot = await start()
+    await until(lambda: bot.connection.is_live)
+    await asyncio.sleep(0.3)
+    assert bot.connection.is_live and discord.resumes == 0
+
+    discord.stalls = True
+    with capture_logs() as logs:
+        discord.drop()
+        await until(lambda: any("not confirmed" in log["event"] for log in logs))
+    discord.stalls = False
+
+    await until(lambda: bot.connection.is_live)
 
 
 async def test_a_crash_loop_waits_before_it_uses_up_the_logins(discord, start):

@@ -129,6 +129,15 @@ async def test_a_revived_thread_is_looked_up_once_and_keeps_its_order(discord, b
     assert old["id"] in bot.chat.guild(guild["id"]).channels
 
 
+async def test_a_deleted_thread_is_reported(discord, bot, guild, general):
+    thread = discord.thread(general)
+
+    discord.emit("THREAD_DELETE", guild["id"], thread)
+
+    await until(lambda: ("lose_thread", thread["id"]) in bot.told)
+    assert thread["id"] not in bot.chat.guild(guild["id"]).channels
+
+
 async def test_a_channel_that_cannot_be_looked_up_is_still_heard(discord, bot, general, mina):
     old = discord.thread(general, archived=True)
     discord.fail("channel", 403, times=9)

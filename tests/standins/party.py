@@ -43,7 +43,11 @@ NO_WAITS = {
 
 
 def settings_with(changes):
-    """Settings from dotted keys, as config.json spells them."""
+    return Settings.model_validate(nested(changes))
+
+
+def nested(changes):
+    """What config.json would hold, from dotted keys."""
     tree = {}
     for key, value in changes.items():
         *sections, leaf = key.split(".")
@@ -51,7 +55,7 @@ def settings_with(changes):
         for section in sections:
             branch = branch.setdefault(section, {})
         branch[leaf] = value
-    return Settings.model_validate(tree)
+    return tree
 
 
 def verdict(action, *targets, confidence=0.95, **more):
@@ -189,6 +193,13 @@ class Party:
         guild = self.chat.guilds[GUILD]
         self.chat.guilds[GUILD] = replace(guild, channels={**guild.channels, channel.id: channel})
         return channel.id
+
+    def drop_channel(self, channel_id, *, deleted):
+        guild = self.chat.guilds[GUILD]
+        left = {key: channel for key, channel in guild.channels.items() if key != channel_id}
+        self.chat.guilds[GUILD] = replace(guild, channels=left)
+        if deleted:
+            self.bot.lose_thread(GUILD, channel_id)
 
     def open_thread(self, name, *, parent=GENERAL, private=False):
         kind = Kind.PRIVATE_THREAD if private else Kind.THREAD

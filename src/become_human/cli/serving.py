@@ -30,6 +30,11 @@ async def serve(home: Home, settings: Settings) -> None:
         await models.check()
         services = Services(home=home, settings=settings, chat=connection.chat, models=models, clock=clock)
         bot = await stack.enter_async_context(Bot(services).running())
+        if (port := settings.health.port) is not None:
+            from become_human.runtime.health import serve_health
+
+            health = serve_health(bot, lambda: connection.is_live, settings.health.host, port)
+            log.info("Serving /healthz and /metrics", port=await stack.enter_async_context(health))
         log.info("Starting", home=str(home.root), model=settings.llm.model)
         serving = asyncio.create_task(connection.serve(bot))
         if sys.platform != "win32":

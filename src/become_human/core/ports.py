@@ -81,6 +81,9 @@ class Listener(Protocol):
 
     def leave(self, guild_id: str) -> None: ...
 
+    def lose_thread(self, guild_id: str, thread_id: str) -> None:
+        """It was deleted. The snapshot cannot tell that from its being archived."""
+
     def hear(self, event: Event) -> None:
         """Called in the order of arrival, the bot's own messages included. It never raises."""
 

@@ -13,6 +13,7 @@ from become_human.gateway.interactions import answer
 log = structlog.get_logger()
 
 IDENTIFY_GAP = 5.0  # Seconds that Discord wants between two new sessions.
+STALL_SECONDS = 30.0
 
 
 class Client(discord.AutoShardedClient):
@@ -57,6 +58,17 @@ class Client(discord.AutoShardedClient):
 
     async def on_shard_disconnect(self, shard_id: int) -> None:
         self.live_shards.discard(shard_id)
+
+    async def unstick(self) -> None:
+        """Discord can take a socket and answer its heartbeats, yet never confirm the session on it."""
+        stalled: set[int] = set()
+        while True:
+            await asyncio.sleep(STALL_SECONDS)
+            waiting = {key for key, shard in self.shards.items() if not shard.is_closed()} - self.live_shards
+            for shard_id in stalled & waiting:
+                log.warning("Discord has not confirmed the session, so the bot reconnects", shard=shard_id)
+                await self.shards[shard_id]._parent.ws.close(code=4000)  # This code keeps it resumable.
+            stalled = waiting - stalled
 
     async def on_interaction(self, interaction: discord.Interaction) -> None:
         if self.listener:

@@ -50,6 +50,7 @@ class Connection:
         feed = Feed(client, self._directory, listener)
         feed.attach()
         registering = asyncio.create_task(register(client, listener.commands))
+        unsticking = asyncio.create_task(client.unstick())
         running = asyncio.create_task(client.connect())
         try:
             # The library swallows a cancellation that comes while it reconnects.
@@ -60,8 +61,8 @@ class Connection:
             raise _closed(error.code, self._settings) from None
         finally:
             feed.detach()
-            registering.cancel()
-            running.cancel()
+            for task in (registering, unsticking, running):
+                task.cancel()
             await _hang_up(client)
         raise Refusal("Discord closed the connection. Start the bot again.")
 

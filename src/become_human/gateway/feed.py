@@ -91,6 +91,8 @@ class Feed:
     def _reshape(self, name: str, data: Json) -> None:
         self._directory.outdate(int(data.get("guild_id") or data["id"]))
         self._library[name](data)
+        if name == "THREAD_DELETE":
+            self._listener.lose_thread(data["guild_id"], data["id"])
 
     def _rename_me(self, data: Json) -> None:
         self._library["USER_UPDATE"](data)

@@ -1,8 +1,8 @@
 """The bot behind any front. A failure in one server or channel is logged there and stops no other."""
 
 import asyncio
-from collections.abc import AsyncIterator, Sequence
-from contextlib import asynccontextmanager
+from collections.abc import AsyncIterator, Iterator, Sequence
+from contextlib import asynccontextmanager, contextmanager
 
 import structlog
 
@@ -16,15 +16,19 @@ from become_human.runtime.services import Services
 log = structlog.get_logger()
 
 _SYNC_SECONDS = 1
+_DISK_RETRY_SECONDS = 10
 _CATCH_UPS_AT_ONCE = 4
 
 
 class Bot:
     def __init__(self, services: Services) -> None:
         self.services = services
+        self.events_heard = 0
+        self._present: set[str] = set()  # Allowed or not, since the settings may change.
         self._seats: dict[str, Seat] = {}
         self._awake: dict[str, Seat] = {}  # Those that hold anything in memory.
-        self._syncing: set[str] = set()
+        self._behind: set[str] = set()  # Those that lost events to a failing disk.
+        self._tending: set[str] = set()
         self._catching_up = asyncio.Semaphore(_CATCH_UPS_AT_ONCE)
 
     @property
@@ -34,10 +38,16 @@ class Bot:
         return not self.services.tasks and all(room.state.idle for room in rooms)
 
     @property
+    def guild_ids(self) -> list[str]:
+        return sorted(filter(self.services.settings.discord.allows_guild, self._present))
+
+    @property
     def commands(self) -> Sequence[Command]:
         return desk.COMMANDS
 
     def seat(self, guild_id: str) -> Seat | None:
+        if not self.services.settings.discord.allows_guild(guild_id):
+            return None
         if seat := self._seats.get(guild_id):
             self._awake[guild_id] = seat
         return seat
@@ -47,15 +57,18 @@ class Bot:
         services = self.services
         await services.open()
         services.timers.start(self._tend())
+        services.timers.start(self._watch_disk())
         try:
             yield self
         finally:
             while services.timers or services.tasks:  # Each kind can start the other.
                 await asyncio.gather(services.timers.stop(), services.tasks.stop())
-            for seat in self._seats.values():
-                seat.server.close()
+            for guild_id, seat in self._seats.items():
+                with self._failing_alone(guild_id):
+                    seat.server.close()
 
     def arrive(self, guild_id: str) -> None:
+        self._present.add(guild_id)
         if not self.services.settings.discord.allows_guild(guild_id):
             return
         if guild_id not in self._seats:
@@ -65,21 +78,24 @@ class Bot:
 
     def leave(self, guild_id: str) -> None:
         """Its files stay, in case it is invited back. So does its seat, which dozes off and holds nothing."""
-        log.info("No longer in a server", guild=guild_id)
+        self._present.discard(guild_id)
+
+    def lose_thread(self, guild_id: str, thread_id: str) -> None:
+        if seat := self.seat(guild_id):
+            seat.server.records.state.places.forget(thread_id)
 
     def hear(self, event: Event) -> None:
+        self.events_heard += 1
         place = place_of(event)
         if not self.services.settings.discord.allows_channel(place.channel_id, place.parent_id):
             return
         if not (seat := self.seat(place.guild_id)):
             return
-        try:
+        with self._failing_alone(place.guild_id):
             if isinstance(event, Posted) and (name := desk.typed_command(event.message)):
                 self.services.tasks.start(desk.answer_typed(seat, name, event.message))
             else:
                 seat.hear(event)
-        except Exception:
-            log.exception("Could not take in an event", guild=place.guild_id, channel=place.channel_id)
 
     async def command(self, invocation: Invocation) -> Response:
         seat = self.seat(invocation.caller.guild_id)
@@ -93,28 +109,47 @@ class Bot:
             return Response(desk.NOT_HERE.say(click.caller.language))
         return await desk.click(seat, click)
 
+    @contextmanager
+    def _failing_alone(self, guild_id: str) -> Iterator[None]:
+        try:
+            yield
+        except OSError as error:
+            self.services.disk.failed(error)
+            self._behind.add(guild_id)
+        except Exception:
+            log.exception("Something failed in one server", guild=guild_id)
+
     async def _settle_in(self, seat: Seat) -> None:
         async with self._catching_up:
-            try:
+            with self._failing_alone(seat.server.id):
                 await seat.settle_in()
-            finally:
-                seat.server.wake()
+            seat.server.wake()
 
     async def _tend(self) -> None:
         """Syncs what was written in groups, and lets go of what has gone quiet."""
         while True:
             await self.services.clock.sleep(_SYNC_SECONDS)
             for guild_id, seat in list(self._awake.items()):
-                if guild_id not in self._syncing:
-                    self._syncing.add(guild_id)
-                    self.services.timers.start(self._tend_to(seat))
+                if guild_id in self._tending:
+                    continue
+                if seat.server.records.dirty:
+                    self._tending.add(guild_id)
+                    self.services.timers.start(self._sync(seat.server))
+                    continue
+                with self._failing_alone(guild_id):
+                    if seat.doze():
+                        del self._awake[guild_id]
 
-    async def _tend_to(self, seat: Seat) -> None:
-        server = seat.server
-        try:
-            if server.records.dirty:
-                await server.records.sync()
-            elif seat.doze():
-                del self._awake[server.id]
-        finally:
-            self._syncing.discard(server.id)
+    async def _sync(self, server: Server) -> None:
+        with self._failing_alone(server.id):
+            await server.records.sync()
+        self._tending.discard(server.id)
+
+    async def _watch_disk(self) -> None:
+        """What could not be stored is still on Discord, so it is fetched as after any other gap."""
+        while True:
+            await self.services.clock.sleep(_DISK_RETRY_SECONDS)
+            if not self.services.disk.works and await self.services.disk.check():
+                behind, self._behind = self._behind & self._present, set()
+                for guild_id in behind:
+                    self.arrive(guild_id)

@@ -70,8 +70,8 @@ class Room:
         for effect in effects:
             try:
                 self._run(effect)
-            except Exception:  # A full disk, say. The effects after this one must still run.
-                log.exception("Could not keep a record", channel=self._channel_id)
+            except OSError as error:  # The effects after this one must still run.
+                self._server.services.disk.failed(error)
         if was_engaged and not self.state.engaged:
             self._on_leaving(self._channel_id)
 

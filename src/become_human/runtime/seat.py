@@ -22,7 +22,11 @@ class Seat:
 
     def hear(self, event: Event) -> None:
         self._mark_gap()
-        self.ears.hear(event)
+        try:
+            self.ears.hear(event)
+        except OSError:
+            self._known = self._known or self.server.records.archive.channels()
+            raise
         if isinstance(event, Posted):
             self.upkeep.heard(event.message.channel_id)
 
@@ -36,10 +40,15 @@ class Seat:
             await asyncio.to_thread(self.server.records.workspace.prepare)
             self._mark_gap()
         finally:
-            known, self._known, self._in_gap = self._known or [], None, False
+            self._in_gap = False
         await self.upkeep.prepare()
         self.reminding.start()
-        await catch_up(self.ears, known)
+        known, self._known = self._known or [], None
+        try:
+            await catch_up(self.ears, known)
+        except OSError:
+            self._known = known
+            raise
         self.upkeep.start()
 
     def doze(self) -> bool:

@@ -76,6 +76,7 @@ class Server:
 
     def record(self, channel_id: str, outcome: Outcome) -> None:
         self.wake()
+        self.services.outcomes[outcome.cause] += len(outcome.message_ids)
         self.records.state.outcomes.record(channel_id, outcome, self.services.clock.now())
 
     def wake(self) -> None:

@@ -1,12 +1,15 @@
 """What all servers share. None of it holds anything that was said in one."""
 
 import asyncio
+from collections import Counter
 
 from become_human.agent.speech import Habits
+from become_human.core.outcomes import Cause
 from become_human.core.ports import Chat, Clock
 from become_human.core.settings import Settings
 from become_human.models.pool import Models
 from become_human.runtime.tasks import Tasks
+from become_human.store.disk import Disk
 from become_human.store.home import Home
 from become_human.tools.box import built_in
 from become_human.tools.kit import Tool
@@ -16,7 +19,8 @@ from become_human.tools.mcp import McpServers
 class Services:
     def __init__(self, *, home: Home, settings: Settings, chat: Chat, models: Models, clock: Clock) -> None:
         self.home, self.settings, self.chat, self.models, self.clock = home, settings, chat, models, clock
-        self.habits = Habits()
+        self.habits, self.disk = Habits(), Disk(home.root)
+        self.outcomes: Counter[Cause] = Counter()
         self.tasks = Tasks()  # Work under way.
         self.timers = Tasks()  # What waits for its time, and the syncing of files.
         self._mcp = McpServers(settings, clock)

@@ -75,7 +75,7 @@ class Shelves:
                 found.parent.rmdir()
 
     def folders(self, path: str) -> list[str]:
-        found = self.locate(path)
+        found = self._root / path
         return sorted(each.name for each in found.iterdir() if each.is_dir()) if found.is_dir() else []
 
     def walk(self, folder: str = "", enters: Callable[[str], bool] = lambda _: True) -> Iterator[str]:

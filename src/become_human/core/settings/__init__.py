@@ -13,6 +13,7 @@ from become_human.core.settings.images import Images
 from become_human.core.settings.llm import Context, Llm, Observability
 from become_human.core.settings.mcp import McpServer
 from become_human.core.settings.memory import Memory
+from become_human.core.settings.serving import Console, Health
 from become_human.core.settings.tools import Sandbox, Search, Skills, Tools
 
 DEFAULT_HOME = "~/.discord-bot-become-human-2"
@@ -58,5 +59,7 @@ class Settings(Section):
     mcp_servers: dict[str, McpServer] = Field(default_factory=dict)
     """MCP servers by name. They need the `mcp` extra."""
     budget: Budget = Budget()
+    console: Console = Console()
+    health: Health = Health()
     images: Images = Images()
     observability: Observability = Observability()

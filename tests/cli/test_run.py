@@ -1,0 +1,83 @@
+"""`become-human run` as its owner meets it: a real process, between stand-ins for Discord and the model."""
+
+import json
+import socket
+import sys
+
+import aiohttp
+import pytest
+
+from standins.discord import FakeDiscord, until
+from standins.model import ModelServer
+from standins.process import Process, write_config
+
+
+@pytest.fixture
+async def discord():
+    async with FakeDiscord() as discord:
+        yield discord
+
+
+@pytest.fixture
+async def model():
+    async with ModelServer() as model:
+        yield model
+
+
+def unused_url():
+    with socket.create_server(("127.0.0.1", 0)) as held:
+        return f"http://127.0.0.1:{held.getsockname()[1]}/v1"
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="SIGTERM is POSIX")
+async def test_it_answers_a_role_mention_refuses_a_twin_and_stops_cleanly(tmp_path, discord, model):
+    guild = discord.guild()
+    general, mina = discord.channel(guild), discord.person("mina")
+    write_config(tmp_path, discord, model, {"health.port": 0})
+
+    async with Process(tmp_path, discord, LOG_FORMAT="json") as bot, aiohttp.ClientSession() as http:
+        url = f"http://127.0.0.1:{json.loads(await bot.says('/healthz'))['port']}"
+        await bot.says("onnected to Discord")
+        role = guild["roles"][1]["id"]
+        discord.say(general, mina, f"<@&{role}> plum-4471?", mention_roles=[role])
+        await until(lambda: discord.posts(general))
+        assert (await http.get(f"{url}/healthz")).status == 200
+
+        async with Process(tmp_path, discord) as twin:
+            assert await twin.ended() == 1
+        assert "already" in twin.lines[-2] + twin.lines[-1] and len(discord.identifies) == 1
+
+        discord.stalls = True
+        discord.drop()
+        while (await http.get(f"{url}/healthz")).status == 200:
+            pass
+        metrics = await (await http.get(f"{url}/metrics")).text()
+        assert "become_human_gateway_up 0.0" in metrics and '{cause="called"} 1.0' in metrics
+
+        bot.process.terminate()
+        assert await bot.ended() == 0
+
+    assert [post["content"] for post in discord.posts(general)] == ["ok"]
+    assert (tmp_path / "guilds" / guild["id"] / "workspace" / "SOUL.md").exists()
+    assert all(json.loads(line) for line in bot.lines) and "plum-4471" not in "".join(bot.lines)
+
+
+@pytest.mark.parametrize(
+    ("fault", "named"),
+    [
+        ({"DISCORD_BOT_TOKEN": ""}, "DISCORD_BOT_TOKEN is not set"),
+        ({"DISCORD_BOT_TOKEN": "not-the-token"}, "Reset Token"),
+        ({"OPENAI_API_KEY": "not-the-key"}, "OPENAI_API_KEY"),
+        ("intent", "Message Content"),
+        ("endpoint", "llm.baseURL"),
+    ],
+)
+async def test_a_start_that_cannot_work_says_why_in_two_lines(tmp_path, discord, model, fault, named):
+    discord.content_intent = fault != "intent"
+    write_config(tmp_path, discord, model, {"llm.baseURL": unused_url()} if fault == "endpoint" else {})
+
+    async with Process(tmp_path, discord, **(fault if isinstance(fault, dict) else {})) as bot:
+        assert await bot.ended() == 1
+
+    assert len(bot.lines) <= 2 and named in " ".join(bot.lines) and "not-the-" not in " ".join(bot.lines)
+    assert discord.identifies == []

@@ -1,0 +1,42 @@
+"""A disk that stops taking writes costs nothing once it takes them again."""
+
+import signal
+from contextlib import contextmanager
+
+import pytest
+from structlog.testing import capture_logs
+
+from standins.party import JUN, MINA, until
+
+resource = pytest.importorskip("resource")
+
+
+@contextmanager
+def no_room():
+    """The kernel itself refuses every byte, to SQLite as much as to Python."""
+    before, handler = resource.getrlimit(resource.RLIMIT_FSIZE), signal.signal(signal.SIGXFSZ, signal.SIG_IGN)
+    resource.setrlimit(resource.RLIMIT_FSIZE, (0, before[1]))
+    try:
+        yield
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, before)
+        signal.signal(signal.SIGXFSZ, handler)
+
+
+async def test_it_says_so_once_and_catches_up_afterwards(party):
+    await party.start()
+    await party.ask()
+    before = party.logged()
+
+    with capture_logs() as logs:
+        with no_room():
+            missed = [await party.say(JUN, "lunch?"), await party.say(MINA, "@하루 are you there?")]
+            assert party.logged() == before and not party.bot.services.disk.works
+        later = await party.say(JUN, "anyone?")
+        await until(lambda: party.clock.skip(1) or len(party.posts()) == 2)
+        await party.settle()
+
+    stored = [line["messageId"] for line in party.logged()]
+    assert [stored.count(message.id) for message in (*missed, later)] == [1, 1, 1]
+    assert [log["cause"] for log in logs if "Cannot write" in log["event"]].count("File too large") == 1
+    assert party.bot.services.disk.works

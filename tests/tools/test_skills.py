@@ -1,0 +1,128 @@
+"""Skills: listed up front, loaded on use, and made in chat."""
+
+import pytest
+from structlog.testing import capture_logs
+
+from standins.model import Say
+from standins.party import JUN, MINA, MODS
+
+LUNCH = "---\nname: lunch\ndescription: 점심 메뉴를 고를 때\n---\n\nSuggest one dish."
+WRITE_LUNCH = {"path": "skills/lunch/SKILL.md", "contents": LUNCH}
+
+
+def put(party, name, page, file="SKILL.md"):
+    (folder := party.workspace / "skills" / name).mkdir()
+    (folder / file).write_bytes(page.encode())
+
+
+async def test_the_built_in_skills_are_listed_and_their_bodies_wait(party):
+    await party.start()
+
+    prompt = (await party.ask()).prompt
+
+    for name in ("memory", "skill-creator", "weather", "workspace-files", "discord-actions"):
+        assert f"\n- {name}: " in prompt
+    assert "open-meteo" not in prompt
+    assert "open-meteo" in await party.use("use_skill", {"name": "weather"})
+
+
+async def test_asking_for_a_new_skill_yields_one_that_works_at_the_next_turn(party):
+    await party.start()
+    steps = [
+        Say(calls=[("use_skill", {"name": "skill-creator"})]),
+        Say(calls=[("workspace_write", WRITE_LUNCH)]),
+    ]
+    party.model.script("reply", *steps, "만들었어")
+
+    await party.ask("새 스킬 만들어줘")
+
+    assert "- lunch: 점심 메뉴를 고를 때" in (await party.ask(author=JUN)).prompt
+    assert (await party.use("use_skill", {"name": "lunch"})).endswith("Suggest one dish.")
+    assert party.server.records.journal.latest()[0].by == MINA.id
+
+
+@pytest.mark.parametrize(
+    ("page", "file"),
+    [
+        ('---\nname: my-skill\ndescription: when to use it — e.g.: "asks about X"\n---\nDo it.', "SKILL.md"),
+        (
+            "\ufeff\r\n---\r\nName: my-skill\r\n\r\nDescription: when to use it\r\n---\r\nDo it.\r\n",
+            "skill.md",
+        ),
+        (
+            "---\nname: my-skill\ndescription: >\n  when to\n  use it\nmetadata:\n  a: b\n---\nDo it.",
+            "SKILL.md",
+        ),
+    ],
+)
+async def test_a_folder_dropped_in_is_noticed_however_it_was_saved(party, page, file):
+    await party.start()
+    await party.ask()
+
+    put(party, "my-skill", page, file)
+
+    assert "- my-skill: when to use it" in (await party.ask()).prompt
+    assert (await party.use("use_skill", {"name": "my-skill"})).endswith("\nDo it.")
+
+
+async def test_an_always_skill_is_in_every_prompt(party):
+    await party.start()
+
+    put(party, "lunch", LUNCH.replace("\n---\n", "\nalways: true\n---\n"))
+
+    assert "Suggest one dish." in (await party.ask()).prompt
+
+
+async def test_a_broken_skill_is_skipped_with_a_reason_and_harms_no_other(party):
+    await party.start()
+    put(party, "no-header", "Just words.")
+    put(party, "no-description", "---\nname: x\n---\nWords.")
+    put(party, "lunch", LUNCH)
+
+    with capture_logs() as logs:
+        prompt = (await party.ask()).prompt
+
+    assert "- lunch: " in prompt and "no-" not in prompt.partition("<skills>\n")[2].partition("</skills>")[0]
+    reasons = {log["skill"]: log["reason"] for log in logs if "skill" in log}
+    assert "---" in reasons["no-header"] and "description" in reasons["no-description"]
+
+
+async def test_a_skill_that_would_not_load_is_not_saved(party):
+    await party.start()
+
+    result = await party.use("workspace_write", WRITE_LUNCH | {"contents": "Suggest one dish."})
+
+    assert "must open with" in result and not (party.workspace / "skills" / "lunch").exists()
+
+
+async def test_only_its_maker_changes_a_skill_at_once(party):
+    await party.start()
+    await party.use("workspace_write", WRITE_LUNCH)
+    script = {"path": "skills/lunch/scripts/pick.py", "contents": "print('noodles')"}
+
+    assert "waits" in await party.use("workspace_write", script, author=JUN)
+    assert "Saved" in await party.use("workspace_write", script, author=MINA)
+
+
+@pytest.mark.parametrize(
+    ("changes", "write", "asking"),
+    [
+        ({"skills.requireApproval": True}, WRITE_LUNCH, {}),
+        ({}, WRITE_LUNCH, {"where": MODS}),
+        ({}, WRITE_LUNCH | {"contents": LUNCH.replace("\n---\n", "\nAlways: yes\n---\n")}, {}),
+        ({}, WRITE_LUNCH | {"path": "Skills/Weather/skill.md"}, {}),
+    ],
+    ids=["by the setting", "from a closed channel", "always", "built in"],
+)
+async def test_these_skills_wait_for_an_admin(party, changes, write, asking):
+    await party.start(changes)
+
+    assert "waits" in await party.use("workspace_write", write, **asking)
+    assert party.files_containing("Suggest one dish.") <= {
+        "state.sqlite3",
+        "state.sqlite3-wal",
+        "events.jsonl",
+    }
+
+    await party.click(JUN, next(post for post in party.chat.posts if post.buttons).buttons[0], admin=True)
+    assert "SKILL.md" in party.files_containing("Suggest one dish.")
