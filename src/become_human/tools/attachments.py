@@ -1,29 +1,72 @@
 """What members attach. A file is reached only through a message that the View shows."""
 
+import asyncio
 from collections.abc import Iterator
 
 import aiohttp
+import structlog
 from pydantic_ai.messages import UserContent
 
 from become_human.core.errors import Declined
 from become_human.core.events import Attachment, Message
-from become_human.core.ports import Gone
+from become_human.core.ports import ChatError, Gone
 from become_human.core.settings import Settings
+from become_human.tools.documents import part_of, text_of
 from become_human.tools.downloads import body_of, check_size
 from become_human.tools.errand import Errand
-from become_human.tools.kit import Tool
+from become_human.tools.kit import Result, Tool, tool
+from become_human.tools.scaling import can_be_seen, scaled
 
+log = structlog.get_logger()
+
+GLANCE_SECONDS = 10.0  # The answer waits for a glance.
+_MOST_GLANCES = 4
 _DOWNLOAD_SECONDS = 30
+_LARGEST = 25_000_000
 _STALE = (401, 403, 404, 410)
 
 
+@tool
+async def read_attachment(errand: Errand, ref: str, max_bytes: int = 0, offset: int = 0) -> str | Result:
+    """See a picture, or read a text file or PDF, that is attached to a message. ref is attachment://ID."""
+    file, data = await download(errand, ref, _LARGEST)
+    if can_be_seen(file.mime_type):
+        return Result(f"The picture {file.filename} follows.", (await scaled(data),))
+    return part_of(errand, await text_of(data), offset, max_bytes)
+
+
 def offered(settings: Settings) -> list[Tool]:
-    return []
+    return [read_attachment] if settings.tools.read_attachment else []
 
 
 async def pictures_in(errand: Errand) -> list[UserContent]:
     """The pictures in the messages being answered, each behind a line that says which it is. Never raises."""
-    return []
+    if not errand.settings.tools.read_attachment:
+        return []
+    pictures = {
+        file: message
+        for message in _at_hand(errand)
+        for file in message.attachments
+        if can_be_seen(file.mime_type)
+    }
+    glances = [_glance(errand, pictures[file], file) for file in list(pictures)[:_MOST_GLANCES]]
+    return [part for glance in await asyncio.gather(*glances) for part in glance]
+
+
+async def _glance(errand: Errand, message: Message, file: Attachment) -> list[UserContent]:
+    # Not by its name, which a member wrote: this line stands outside the transcript.
+    ref = f"attachment://{file.id}"
+    try:
+        async with asyncio.timeout(GLANCE_SECONDS):
+            return [f"{ref}:", await scaled(await _contents(errand, message, file, _LARGEST))]
+    except (Declined, ChatError) as error:
+        why = str(error)
+    except TimeoutError:
+        why = "It is slow to load. Try read_attachment if you need it."
+    except Exception:
+        log.exception("A picture could not be read")
+        why = "It could not be read."
+    return [f"{ref} is not shown. {why}"]
 
 
 async def download(errand: Errand, ref: str, limit: int) -> tuple[Attachment, bytes]:

@@ -1,8 +1,95 @@
-"""A family of tools."""
+"""Reading and searching the web. What a member or a page points at is only ever on the public internet."""
 
+import os
+
+import aiohttp
+import structlog
+from pydantic import BaseModel, ValidationError
+
+from become_human.core.errors import Declined
+from become_human.core.prose import clipped, one_line
+from become_human.core.secrets import keep_secret
 from become_human.core.settings import Settings
-from become_human.tools.kit import Tool
+from become_human.tools.addresses import Guard
+from become_human.tools.documents import part_of, text_of
+from become_human.tools.downloads import body_of, from_internet
+from become_human.tools.errand import Errand
+from become_human.tools.kit import Result, Tool, tool
+from become_human.tools.scaling import can_be_seen, scaled
+
+log = structlog.get_logger()
+
+GUARD = Guard()
+_LARGEST = 10_000_000
+_MOST_HITS, _LONGEST_QUERY, _SEARCH_SECONDS = 5, 400, 20
+_OVER_THE_PLAN = "the plan's allowance is used up"
+_REFUSALS = {401: "the key is wrong", 429: "too many searches", 432: _OVER_THE_PLAN, 433: _OVER_THE_PLAN}
+
+
+class _Hit(BaseModel):
+    url: str
+    title: str | None = None
+    content: str | None = None
+
+
+class _Found(BaseModel):
+    results: list[_Hit]
+
+
+@tool
+async def fetch_url(errand: Errand, url: str, offset: int = 0) -> str | Result:
+    """Read a public web page, PDF, picture, JSON or text."""
+    url = url.strip().strip("<>")  # Brackets are how Discord's users hide a link's preview.
+    got = await from_internet(url if "://" in url else f"https://{url}", GUARD, _LARGEST)
+    if can_be_seen(got.media_type):
+        return Result("The picture follows.", (await scaled(got.data),))
+    return part_of(errand, await text_of(got.data, got.media_type, got.charset), offset)
+
+
+@tool
+async def search_internet(errand: Errand, query: str) -> str:
+    """Search the web. Gives titles, links and excerpts."""
+    if not 0 < len(query := one_line(query)) <= _LONGEST_QUERY:
+        raise Declined(f"Give a query of 1 to {_LONGEST_QUERY} characters.")
+    longest = errand.settings.context.max_search_result_chars
+    entries = (
+        f"{one_line(hit.title or '')}\n{one_line(hit.url)}\n{clipped(one_line(hit.content or ''), longest)}"
+        for hit in await _search(errand.settings, query)
+    )
+    return "\n\n".join(entries) or "Nothing found."
 
 
 def offered(settings: Settings) -> list[Tool]:
-    return []
+    tools = [fetch_url] if settings.tools.fetch_url else []
+    if not settings.tools.search_internet:
+        return tools
+    if not (key := _key(settings)):
+        log.info("Web search is off. For it, set TAVILY_API_KEY or search.apiKey.")
+        return tools
+    keep_secret(key)
+    return [*tools, search_internet]
+
+
+def _key(settings: Settings) -> str:
+    given = settings.search.api_key
+    return (given.get_secret_value().strip() if given else "") or os.environ.get("TAVILY_API_KEY", "").strip()
+
+
+async def _search(settings: Settings, query: str) -> list[_Hit]:
+    try:
+        async with aiohttp.request(
+            "POST",
+            f"{settings.search.base_url}/search",
+            json={"query": query, "max_results": _MOST_HITS},
+            headers={"Authorization": f"Bearer {_key(settings)}"},
+            timeout=aiohttp.ClientTimeout(_SEARCH_SECONDS),
+        ) as response:
+            if response.ok:
+                return _Found.model_validate_json(await body_of(response, _LARGEST)).results[:_MOST_HITS]
+            why = _REFUSALS.get(response.status, f"HTTP {response.status}")
+    except (aiohttp.ClientError, TimeoutError):
+        why = "the service did not answer"
+    except ValidationError:
+        why = "the service's answer was unreadable"
+    log.warning("A web search failed", why=why)
+    raise Declined(f"The search failed: {why}.")

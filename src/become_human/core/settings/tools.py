@@ -2,9 +2,9 @@
 
 from typing import Annotated, Literal
 
-from pydantic import SecretStr, Strict
+from pydantic import Field, SecretStr, Strict
 
-from become_human.core.settings.base import Positive, Section
+from become_human.core.settings.base import Positive, Section, Url
 
 
 class Tools(Section):
@@ -43,7 +43,9 @@ class Search(Section):
     provider: Literal["tavily"] = "tavily"
     """The search service."""
     api_key: Annotated[SecretStr, Strict(False)] | None = None
-    """Its key."""
+    """Its key, unless that is in `TAVILY_API_KEY`."""
+    base_url: Url = Field("https://api.tavily.com", alias="baseURL")
+    """Its address, or that of a proxy in front of it."""
 
 
 class Skills(Section):

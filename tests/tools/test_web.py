@@ -1,0 +1,170 @@
+import asyncio
+import gzip
+import os
+
+import pytest
+from aiohttp import web as http
+
+from become_human.core.secrets import redact
+from become_human.tools import documents, downloads, web
+from become_human.tools.addresses import Guard
+from standins.site import Site, pdf, picture, pictures_shown
+
+NEWS = "회식은 금요일에 강남에서 합니다. 늦지 않게 오세요."
+SCRIPT = "<script>" + "var tracker = 1;\n" * 900 + "</script>"
+
+
+@pytest.fixture
+async def site():
+    async with Site() as site:
+        yield site
+
+
+@pytest.fixture
+def verdicts(monkeypatch):
+    """Every name leads to this machine, which is public until the verdicts put here say otherwise."""
+    verdicts = []
+
+    async def resolve(host, port):
+        return ["127.0.0.1"]
+
+    monkeypatch.setattr(web, "GUARD", Guard(resolve, lambda _: verdicts.pop(0) if verdicts else True))
+    return verdicts
+
+
+@pytest.fixture
+async def fetch(party, verdicts):
+    await party.start()
+    return lambda url, **more: party.use("fetch_url", {"url": url, **more})
+
+
+@pytest.mark.parametrize(
+    ("encoding", "kind", "meta"),
+    [
+        ("utf-8", "text/html", ""),
+        ("euc-kr", "text/html; charset=EUC-KR", ""),
+        ("euc-kr", "text/html", '<meta charset="euc-kr">'),
+    ],
+)
+async def test_a_page_is_read_without_its_scripts(fetch, site, encoding, kind, meta):
+    page = f"<html><head>{meta}{SCRIPT}<title>공지</title></head><body><p>{NEWS}</p>{SCRIPT}</body></html>"
+
+    assert await fetch(site.put("/news", page.encode(encoding), kind)) == f"공지\n\n{NEWS}"
+
+
+async def test_json_pdfs_and_pictures_are_read_too(party, fetch, site):
+    assert await fetch(site.put("/a", '{"기온": 3}'.encode(), "application/json")) == '{"기온": 3}'
+    assert await fetch(site.put("/b", pdf("Agenda"), "application/octet-stream")) == "[page 1]\nAgenda"
+
+    await fetch(site.put("/c", picture(), "image/png"))
+    assert [each.size for each in pictures_shown(party.model.asked("reply")[-1])] == [(40, 20)]
+
+
+async def test_a_long_text_is_read_in_parts_that_join_up(party, fetch, site):
+    await party.start({"context.maxToolResultChars": 500})
+    text = "".join(f"{number}." for number in range(200))
+    url = site.put("/long", text.encode())
+
+    heading, first = (await fetch(url)).split("\n")
+
+    assert f"offset {len(first)}" in heading
+    assert first + await fetch(url, offset=len(first)) == text
+    assert "offset should be" in await fetch(url, offset=9999)
+
+
+async def test_by_default_this_machine_is_not_contacted(party, site):
+    await party.start()
+
+    for host in ("127.0.0.1", "localhost"):
+        result = await party.use("fetch_url", {"url": f"http://{host}:{site.port}/private"})
+        assert "not a public address" in result
+    assert site.hits == []
+
+
+@pytest.mark.parametrize("host", ["127.0.0.1", "news.test"])
+async def test_a_redirect_to_an_address_that_is_not_public_is_not_followed(fetch, site, verdicts, host):
+    site.put("/away", status=302, headers={"Location": f"http://{host}:{site.port}/private"})
+    verdicts += [True, False]
+
+    assert "not a public address" in await fetch(f"http://news.test:{site.port}/away")
+    assert site.hits == ["/away"]
+
+
+async def test_it_connects_to_the_address_that_was_checked_and_through_no_proxy(fetch, site):
+    async with Site() as proxy:
+        os.environ["HTTP_PROXY"] = os.environ["http_proxy"] = proxy.url
+        site.put("/old", status=301, headers={"Location": "/new"})
+        site.put("/new", b"moved here")
+
+        # Only the guard's resolver knows this name.
+        assert await fetch(f"<http://news.test:{site.port}/old>") == "moved here"
+        assert proxy.hits == []
+
+
+async def test_each_failure_has_its_reason(fetch, site):
+    bomb = gzip.compress(b"0" * 30_000_000)
+    reasons = {
+        f"ftp://127.0.0.1:{site.port}/": "Only http",
+        f"ws://127.0.0.1:{site.port}/": "Only http",
+        "http://": "Only http",
+        f"{site.url}/missing": "HTTP 404",
+        site.put("/loop", status=302, headers={"Location": "/loop"}): "redirects too many",
+        site.put("/bomb", bomb, headers={"Content-Encoding": "gzip"}): "too large",
+        site.put("/app", f"<html><body>{SCRIPT}</body></html>".encode(), "text/html"): "JavaScript",
+        site.put("/zip", b"PK\3\4\0\0", "application/zip"): "not a picture, a PDF or UTF-8 text",
+    }
+    for url, reason in reasons.items():
+        assert reason in await fetch(url), url
+
+
+async def test_a_site_that_trickles_and_a_slow_parse_are_given_up(fetch, site, monkeypatch):
+    async def trickle(request):
+        response = http.StreamResponse()
+        await response.prepare(request)
+        while True:
+            await response.write(b".")
+            await asyncio.sleep(0.01)
+
+    monkeypatch.setattr(documents, "SECONDS", 0.001)
+    assert "too long to read" in await fetch(site.put("/page", b"<html>hi</html>", "text/html"))
+
+    monkeypatch.setattr(downloads, "SECONDS", 0.1)
+    assert "took too long" in await fetch(site.put("/slow", trickle))
+
+
+async def test_search_is_offered_only_with_a_key_and_each_tool_has_a_switch(party):
+    async def offered(changes):
+        await party.start(changes)
+        return {"fetch_url", "search_internet"} & set((await party.ask()).tool_names)
+
+    assert await offered({}) == {"fetch_url"}
+    assert await offered({"search.apiKey": "tvly-in-config", "tools.fetchUrl": False}) == {"search_internet"}
+    assert await offered({"tools.searchInternet": False}) == set()
+
+
+async def test_search_gives_titles_links_and_excerpts(party, site):
+    asked = []
+
+    async def tavily(request):
+        asked.append((request.headers["Authorization"], (await request.json())["query"]))
+        hit = {"title": "맛집", "url": "https://example.com/a", "content": "강남\n국밥 " * 50, "score": 0.9}
+        return http.json_response({"results": [hit]})
+
+    site.put("/search", tavily)
+    os.environ["TAVILY_API_KEY"] = "tvly-from-env"
+    await party.start({"search.baseURL": site.url, "context.maxSearchResultChars": 6})
+
+    assert await party.use("search_internet", {"query": "국밥"}) == "맛집\nhttps://example.com/a\n강남 국밥…"
+    assert redact("tvly-from-env") == "[secret]"
+
+    await party.start({"search.apiKey": "tvly-in-config"})
+    await party.use("search_internet", {"query": "냉면"})
+    assert asked == [("Bearer tvly-from-env", "국밥"), ("Bearer tvly-in-config", "냉면")]
+
+
+async def test_a_failed_search_says_why(party, site):
+    await party.start({"search.baseURL": site.url, "search.apiKey": "tvly-in-config"})
+
+    for status, reason in {401: "key is wrong", 432: "allowance", 500: "HTTP 500", 200: "unreadable"}.items():
+        site.put("/search", b"<html>", status=status)
+        assert reason in await party.use("search_internet", {"query": "soup"})
