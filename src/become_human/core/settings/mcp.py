@@ -1,7 +1,38 @@
-"""McpServer."""
+"""One entry of `mcpServers`, in the shape that other MCP clients use, so that it can be pasted in."""
 
-from become_human.core.settings.base import Section
+from typing import Annotated, Literal, Self
+
+from pydantic import Field, SecretStr, Strict, model_validator
+
+from become_human.core.settings.base import FROM_LIST, Ids, Name, Positive, Section, Url
+
+Secrets = dict[str, Annotated[SecretStr, Strict(False)]]
 
 
 class McpServer(Section):
-    pass
+    type: Literal["stdio", "http", "streamable-http", "streamableHttp"] | None = None
+    """The transport. It follows from `command` or `url`, and may be left out."""
+    command: Name | None = None
+    """The program to start."""
+    args: Annotated[tuple[str, ...], FROM_LIST] = ()
+    """Its arguments."""
+    env: Secrets = Field(default_factory=dict)
+    """Its environment. `${NAME}` is read from the bot's."""
+    cwd: Name | None = None
+    """The folder that it starts in."""
+    url: Url | None = None
+    """The address of a streamable HTTP server."""
+    headers: Secrets = Field(default_factory=dict)
+    """Sent with each request. `${NAME}` is read from the environment."""
+    guild_ids: Ids = ()
+    """The only Discord servers that get its tools. Empty means all."""
+    timeout_ms: Positive = 30_000
+    """How long a call may take."""
+
+    @model_validator(mode="after")
+    def _has_one_transport(self) -> Self:
+        if bool(self.command) == bool(self.url):
+            raise ValueError("It should have either a command or a url")
+        if self.type and (self.type == "stdio") != bool(self.command):
+            raise ValueError("Its type should be stdio with a command, and http with a url")
+        return self
