@@ -104,7 +104,7 @@ async def test_a_local_server_needs_no_key(server, connect, question, monkeypatc
     [
         ({"baseURL": "https://models.invalid/v1"}, " ", r"OPENAI_API_KEY=\.\.\. in \.env"),
         ({}, "키를 여기에", "OPENAI_API_KEY"),
-        ({"provider": "openai-codex"}, "k", "openai-compatible"),
+        ({"fallbacks": [{"baseURL": "https://models.invalid/v1"}]}, "k", r"fallbacks\[0\].*own apiKeyEnv"),
     ],
 )
 async def test_settings_that_cannot_work_name_their_fix(connect, monkeypatch, settings, key, advice):

@@ -23,6 +23,8 @@ class Cause(StrEnum):
     # Code held it back. `detail` names the setting, and `until` says when the gate lifts.
     GATE = "gate"
     MEMBER_LIMIT = "member_limit"
+    BUDGET = "budget"
+    QUOTA = "quota"
     # It could not.
     NO_PERMISSION = "no_permission"
     ERROR = "error"

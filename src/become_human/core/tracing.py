@@ -1,23 +1,63 @@
-"""Spans for a turn and its parts."""
+"""Spans for a turn and its parts. They cost next to nothing until they are sent somewhere."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Mapping
+from contextlib import AbstractContextManager, nullcontext
+from dataclasses import dataclass
 from typing import Literal
+
+Kind = Literal["span", "tool", "generation"]
 
 
 class Traced:
+    """An open span. This one goes nowhere."""
+
     def result(self, value: object) -> None:
         """What came of it."""
 
+    def failed(self, reason: str) -> None:
+        """For a failure that is not raised."""
 
-@contextmanager
+    def used(self, model: str, tokens: Mapping[str, int], usd: float | None) -> None:
+        """What a generation cost."""
+
+
+@dataclass(frozen=True, slots=True)
+class Opening:
+    name: str
+    kind: Kind
+    given: object
+    guild_id: str
+    channel_id: str
+    member_id: str
+    after: Traced | None
+
+
+Tracer = Callable[[Opening], AbstractContextManager[Traced]]
+
+_UNTRACED = nullcontext(Traced())
+_tracer: Tracer | None = None
+
+
+def send_to(tracer: Tracer | None) -> None:
+    global _tracer
+    _tracer = tracer
+
+
+def is_on() -> bool:
+    return _tracer is not None
+
+
 def span(
     name: str,
     *,
-    kind: Literal["span", "tool", "generation"] = "span",
+    kind: Kind = "span",
     given: object = None,
     guild_id: str = "",
     channel_id: str = "",
     member_id: str = "",
-) -> Iterator[Traced]:
-    yield Traced()
+    after: Traced | None = None,
+) -> AbstractContextManager[Traced]:
+    """Part of the span that is open. With `after`, it carries on the trace of one that has ended."""
+    if _tracer is None:
+        return _UNTRACED
+    return _tracer(Opening(name, kind, given, guild_id, channel_id, member_id, after))

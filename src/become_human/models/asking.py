@@ -2,10 +2,12 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Any, ClassVar, Literal
 
 from pydantic_ai.messages import ModelMessage
 from pydantic_ai.tools import ToolDefinition
+
+from become_human.core.outcomes import Cause
 
 Purpose = Literal["decide", "reply", "compact", "dream", "other"]
 
@@ -31,3 +33,26 @@ class ModelFailure(Exception):
 
 class TooLong(ModelFailure):
     """The prompt did not fit, so a shorter one may work."""
+
+
+class Barred(ModelFailure):
+    """The model was not asked, because of a limit that the owner set."""
+
+    cause: ClassVar[Cause]
+
+
+class Paused(Barred):
+    cause = Cause.QUOTA
+
+    def __init__(self) -> None:
+        super().__init__("The bot is paused to spare the subscription's quota.")
+
+
+class OverBudget(Barred):
+    cause = Cause.BUDGET
+
+    def __init__(self, guild_id: str, member_id: str) -> None:
+        """`member_id` is empty unless it is only their own share that has run out."""
+        whose = "This member's share of today's budget" if member_id else "Today's budget for this"
+        super().__init__(f"{whose} is used up.")
+        self.guild_id, self.member_id = guild_id, member_id

@@ -13,7 +13,8 @@ from pydantic_ai.output import OutputObjectDefinition
 from pydantic_ai.profiles.openai import OpenAIModelProfile
 
 from become_human.core.errors import Refusal
-from become_human.core.settings.llm import Llm
+from become_human.core.secrets import redact
+from become_human.core.settings import llm
 from become_human.models.asking import Request
 from become_human.models.endpoint import Endpoint, Service
 from become_human.models.faults import overflowed
@@ -34,10 +35,10 @@ QUOTED_CHARS = 200
 
 
 class Compatible:
-    def __init__(self, llm: Llm) -> None:
-        self.name = llm.model
-        self._reasoning = llm.reasoning
-        self._endpoint = Endpoint.of(llm)
+    def __init__(self, entry: llm.Model) -> None:
+        self.name = entry.model
+        self._reasoning = entry.reasoning
+        self._endpoint = Endpoint.of(entry)
         self._client = self._endpoint.client()
         try:
             self._model = _model(self.name, self._endpoint.service, self._client)
@@ -123,7 +124,7 @@ class Compatible:
         text = str(body.get("message", "no reason given") if isinstance(body, dict) else body)
         if self._endpoint.key:
             text = text.replace(self._endpoint.key, "[key]")
-        return " ".join(text[:QUOTED_CHARS].split())
+        return " ".join(redact(text)[:QUOTED_CHARS].split())
 
     async def aclose(self) -> None:
         await self._client.close()

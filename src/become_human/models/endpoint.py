@@ -9,7 +9,7 @@ import httpx2
 import openai
 
 from become_human.core.errors import Refusal
-from become_human.core.settings.llm import Llm
+from become_human.core.settings.llm import Model
 
 Service = Literal["openai", "openrouter", "ollama", "other"]
 
@@ -27,10 +27,10 @@ class Endpoint:
     key: str = field(repr=False)
 
     @classmethod
-    def of(cls, llm: Llm) -> Self:
+    def of(cls, llm: Model) -> Self:
         endpoint = cls(httpx2.URL(llm.base_url), llm.api_key_env, os.environ.get(llm.api_key_env, "").strip())
         if not endpoint.key and not endpoint.local:
-            raise Refusal(f"{endpoint} needs an API key. Put {endpoint.key_env}=... in .env.")
+            raise Refusal(endpoint.key_missing)
         if not (endpoint.key.isascii() and endpoint.key.isprintable()):
             raise Refusal(f"{endpoint.key_env} has a character that no key has. Paste it into .env again.")
         return endpoint
@@ -55,7 +55,15 @@ class Endpoint:
         return f"Cannot reach the model at {self}. Check that it is running, and llm.baseURL in config.json."
 
     @property
+    def key_missing(self) -> str:
+        if not self.key_env:
+            return f"{self} needs an API key. Name its variable in this entry's own apiKeyEnv."
+        return f"{self} needs an API key. Put {self.key_env}=... in .env."
+
+    @property
     def key_rejected(self) -> str:
+        if not self.key_env:
+            return self.key_missing
         return f"{self} did not accept the API key. Put a valid one in .env as {self.key_env}."
 
     def client(self) -> openai.AsyncOpenAI:

@@ -44,6 +44,12 @@ def overflowed(error: AgentRunError) -> bool:
     )
 
 
+def about_the_request(error: AgentRunError) -> bool:
+    """Such a failure says nothing of how the next request, perhaps another server's, would fare."""
+    status = getattr(error, "status_code", None)
+    return status in (400, 422) and not isinstance(error, ModelQuotaExceededError)
+
+
 def stated_window(error: AgentRunError) -> int | None:
     found = re.search(r"(?:'n_ctx':|maximum context length is) ([1-9]\d{2,8})\b", _said(error))
     return int(found[1]) if found else None

@@ -1,14 +1,14 @@
 """The line to one model. A request ends in a whole answer or a ModelFailure, never in half of one."""
 
 import asyncio
-from collections.abc import Set
+from collections.abc import Callable, Set
 
 import structlog
 from pydantic_ai.exceptions import AgentRunError, ModelEmptyResponseError
 from pydantic_ai.messages import ModelResponse, TextPart
 
 from become_human.core.ports import Clock
-from become_human.core.settings.llm import Llm
+from become_human.core.settings.llm import Model
 from become_human.models import faults
 from become_human.models.asking import ModelFailure, OnText, Request, TooLong
 from become_human.models.options import Option, Refused
@@ -18,25 +18,40 @@ log = structlog.get_logger()
 
 # However long a server asks for, it is asked again this often: its owner may have raised the limit.
 LONGEST_REST_SECONDS = 900
+AILING_SECONDS = 60
+
+# Told of each try that may be billed, with as much of the answer as came.
+OnTry = Callable[[ModelResponse | None], None]
 
 
 class Line:
-    def __init__(self, provider: Provider, llm: Llm, clock: Clock) -> None:
-        self.provider = provider
-        self.context_window = llm.context_window
-        self._idle_seconds = llm.timeout_ms / 1000
+    def __init__(self, provider: Provider, model: Model, key: str, clock: Clock) -> None:
+        self.provider, self.model, self.key = provider, model, key
+        self.context_window = model.context_window
+        self._idle_seconds = model.timeout_ms / 1000
         self._clock = clock
         self._refused = Refused(provider.name)
-        self._resting_until = 0.0
+        self._resting_until = self._ailing_until = 0.0
 
-    async def ask(self, request: Request, on_text: OnText | None) -> ModelResponse:
+    @property
+    def ailing(self) -> bool:
+        """It failed lately, so another model should be asked if there is one."""
+        return self._clock.now() < max(self._ailing_until, self._resting_until)
+
+    def ail(self) -> None:
+        self._ailing_until = self._clock.now() + AILING_SECONDS
+
+    async def ask(
+        self, request: Request, on_text: OnText | None, on_try: OnTry, *, patient: bool
+    ) -> ModelResponse:
+        """Without patience, the first failure that leaving an option out does not cure is the last."""
         dropped: dict[Option, bool] = {}
         failures: list[float] = []
         while True:
-            await self._rest()
+            await self._rest(patient)
             options = self.provider.options(request, self._refused.at(self._clock.now()) | dropped.keys())
             try:
-                response = await self._try(request, options, on_text)
+                response = await self._try(request, options, on_text, on_try)
             except AgentRunError as error:
                 # No error is chained: a server's body can hold the key or the prompt.
                 if faults.overflowed(error):
@@ -46,26 +61,29 @@ class Line:
                     dropped.update([culprit])
                     continue
                 failures.append(self._clock.now())
-                await self._back_off(error, failures)
+                await self._back_off(error, failures, patient)
             else:
                 self._refused.learn(options, dropped, self._clock.now())
+                self._ailing_until = 0.0
                 return response
 
-    async def _rest(self) -> None:
+    async def _rest(self, patient: bool) -> None:
         """One Retry-After binds every request."""
         while (left := self._resting_until - self._clock.now()) > 0:
-            if left > faults.LONGEST_RETRY_AFTER:
+            if left > faults.LONGEST_RETRY_AFTER or not patient:
                 raise ModelFailure(
                     f"{self.provider.name} asked not to be called for another {left:.0f} s. "
                     "If this is frequent, raise the account's rate limit."
                 )
             await self._clock.sleep(left)
 
-    async def _back_off(self, error: AgentRunError, failures: list[float]) -> None:
+    async def _back_off(self, error: AgentRunError, failures: list[float], patient: bool) -> None:
         rest = min(faults.retry_after(error), LONGEST_REST_SECONDS)
         self._resting_until = max(self._resting_until, failures[-1] + rest)
         wait = faults.pause(error, len(failures) - 1, failures[-1] - failures[0])
-        if wait is None:
+        if wait is None or not patient:
+            if not faults.about_the_request(error):
+                self.ail()
             raise ModelFailure(self._explain(error)) from None
         log.info("Retrying a model request", cause=self._explain(error), seconds=wait)
         await self._clock.sleep(wait)
@@ -73,8 +91,10 @@ class Line:
     def _explain(self, error: AgentRunError) -> str:
         return error.message if isinstance(error, _Silence) else self.provider.explain(error)
 
-    async def _try(self, request: Request, options: Set[Option], on_text: OnText | None) -> ModelResponse:
-        name, shown = self.provider.name, ""
+    async def _try(
+        self, request: Request, options: Set[Option], on_text: OnText | None, on_try: OnTry
+    ) -> ModelResponse:
+        name, shown, stream, refused = self.provider.name, "", None, False
         try:
             # Not the socket's timeout: a gateway's keep-alive comments would satisfy that for ever.
             async with asyncio.timeout(self._idle_seconds) as idle:
@@ -87,6 +107,12 @@ class Line:
             raise _Silence(
                 f"{name} sent nothing for {self._idle_seconds:g} s. If it is only slow, raise llm.timeoutMs."
             ) from None
+        except AgentRunError:
+            refused = stream is None
+            raise
+        finally:
+            if not refused:  # A request that was cancelled or met silence has still been read.
+                on_try(stream.get() if stream else None)
         response = stream.get()
         if "error" in (response.finish_reason, (response.provider_details or {}).get("finish_reason")):
             raise AgentRunError("the answer broke off with an error")

@@ -1,18 +1,32 @@
 """The one door to every model. A call never waits behind work that nobody asked for."""
 
 import asyncio
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Sequence
+from contextlib import suppress
+from functools import cached_property
+from typing import TYPE_CHECKING
 
-from pydantic_ai.messages import ModelResponse
+import structlog
+from pydantic_ai.messages import ModelMessage, ModelResponse
 
-from become_human.core.errors import Refusal
+from become_human.core import tracing
+from become_human.core.allowance import Allowance
+from become_human.core.errors import Declined
 from become_human.core.outcomes import Cause
-from become_human.core.ports import Clock
+from become_human.core.ports import ChatError, Clock
 from become_human.core.settings import Settings
-from become_human.models.asking import OnText, Purpose, Request
-from become_human.models.compatible import Compatible
+from become_human.models import metering
+from become_human.models.asking import ModelFailure, OnText, OverBudget, Paused, Purpose, Request, TooLong
 from become_human.models.line import Line
+from become_human.models.lineup import Lineup
+from become_human.models.purse import Need, Purse, Tab
 from become_human.store.home import Home
+from become_human.store.spend import Amount
+
+if TYPE_CHECKING:
+    from become_human.models.painting import Painter
+
+log = structlog.get_logger()
 
 # Requests in flight. Each kind has its own share, and none can take another's.
 CALLS, UNASKED, UPKEEP = 32, 8, 2
@@ -20,40 +34,158 @@ CALLS, UNASKED, UPKEEP = 32, 8, 2
 
 class Models:
     def __init__(self, settings: Settings, home: Home, clock: Clock) -> None:
-        llm = settings.llm
-        if llm.provider == "openai-codex":
-            raise Refusal(
-                'The provider "openai-codex" is not available. '
-                'Set llm.provider to "openai-compatible" in config.json.'
-            )
-        self._line = Line(Compatible(llm), llm, clock)
-        self._calls = asyncio.Semaphore(CALLS)
-        self._unasked = asyncio.Semaphore(UNASKED)
-        self._upkeep = asyncio.Semaphore(UPKEEP)
+        self._settings, self._clock = settings, clock
+        self.lineup, self.purse = Lineup(settings, home, clock), Purse(settings, home, clock)
+        lanes = {Need.CALL: CALLS, Need.UNPROMPTED: UNASKED, Need.UPKEEP: UPKEEP}
+        self._lanes = {need: asyncio.Semaphore(most) for need, most in lanes.items()}
+        self._pictures = Allowance(most=settings.budget.pictures_per_hour, seconds=3600)
+        self._exporter = None
+        if langfuse := settings.observability.langfuse:
+            from become_human.models.langfuse import exporter_for
+
+            self._exporter = exporter_for(langfuse)
 
     async def check(self) -> None:
-        """Raise Refusal if the endpoint cannot be reached or rejects the key."""
-        await self._line.provider.check()
+        """Raise Refusal if no model can answer a call, and warn of whatever else will not work."""
+        await self.lineup.check()
+        if self._settings.budget.counts_money:
+            for line in self.lineup.lines:
+                if not metering.has_price(line.model):
+                    fix = f"Set {line.key}.price, or a cap in tokens"
+                    log.warning(f"The cap in dollars does not hold for a model of unknown price. {fix}")
 
     async def ask(self, request: Request, on_text: OnText | None = None) -> ModelResponse:
         """One answer, with text or tool calls in it. Raises ModelFailure."""
-        async with self._lane(request):
-            return await self._line.ask(request, on_text)
+        need = _need(request)
+        async with self._lanes[need]:
+            if not (lines := self.lineup.ready(request.purpose)):
+                raise Paused
+
+            def expected() -> Amount:
+                return metering.priced(metering.expected(request), lines[0].model)
+
+            async with self.purse.tab(
+                request.guild_id, request.caller_id, request.purpose, need, expected
+            ) as tab:
+                for line in lines[:-1]:
+                    try:
+                        return await _ask(line, request, on_text, tab, patient=False)
+                    except TooLong:
+                        raise
+                    except ModelFailure as failure:
+                        log.warning("The next model takes over", entry=line.key, reason=str(failure))
+                return await _ask(lines[-1], request, on_text, tab, patient=True)
+
+    async def paint(
+        self,
+        guild_id: str,
+        member_id: str,
+        prompt: str,
+        *,
+        images: Sequence[bytes] = (),
+        quality: str,
+        size: str,
+        background: str,
+    ) -> bytes:
+        """Raises `Declined` or `ModelFailure`."""
+        if not (painter := self._painter):
+            raise Declined("No image model is set up.")
+        if self.lineup.paused:
+            raise Paused
+        who, now = f"{guild_id}/{member_id}", self._clock.now()
+        if self._pictures.is_spent(who, now):
+            raise Declined("This member has had all the pictures that one may have in an hour.")
+        self._pictures.use(who, now)
+        amount = metering.picture(self._settings.budget.picture_usd)
+        try:
+            async with self.purse.tab(guild_id, member_id, "picture", Need.CALL, lambda: amount) as tab:
+                tab(painter.model, lambda: amount)  # Beforehand: one that is given up on is billed too.
+                return await painter.paint(
+                    prompt, images=images, quality=quality, size=size, background=background
+                )
+        except OverBudget as refusal:
+            raise Declined(str(refusal)) from None
 
     def bar(self, guild_id: str, caller_id: str | None) -> Cause | None:
         """What forbids spending anything just now: on this member's call, or with None, on unasked talk."""
-        return None
+        if self.lineup.paused:
+            return Cause.QUOTA
+        return Cause.BUDGET if self.purse.bars(guild_id, caller_id) else None
 
     async def watch(self, set_away: Callable[[bool], Awaitable[None]]) -> None:
         """Runs until it is cancelled, and says when the bot pauses and resumes."""
 
+        async def on_change(_: bool) -> None:
+            with suppress(ChatError):
+                await set_away(self.lineup.paused)
+
+        if self.lineup.account:
+            await self.lineup.account.watch(on_change)
+
     def context_window(self, purpose: Purpose) -> int:
-        return self._line.context_window
+        return (self.lineup.ready(purpose) or self.lineup.chain(purpose))[0].context_window
 
     async def aclose(self) -> None:
-        await self._line.provider.aclose()
+        closing = (self.lineup, self.purse, self._exporter)
+        await asyncio.gather(*(part.aclose() for part in closing if part))
 
-    def _lane(self, request: Request) -> asyncio.Semaphore:
-        if request.caller_id:
-            return self._calls
-        return self._upkeep if request.purpose in ("compact", "dream") else self._unasked
+    @cached_property
+    def _painter(self) -> "Painter | None":
+        from become_human.models.painting import painter_for
+
+        budget = self._settings.budget
+        if budget.counts_money and budget.picture_usd is None:
+            log.warning("The cap in dollars does not hold for pictures. Set budget.pictureUsd")
+        return painter_for(self._settings, self.lineup.account)
+
+
+def _need(request: Request) -> Need:
+    if request.caller_id:
+        return Need.CALL
+    return Need.UPKEEP if request.purpose in ("compact", "dream") else Need.UNPROMPTED
+
+
+async def _ask(
+    line: Line, request: Request, on_text: OnText | None, tab: Tab, *, patient: bool
+) -> ModelResponse:
+    """One generation: every try of it is charged, and it is traced as a whole."""
+    model, tries = line.model, list[ModelResponse | None]()
+
+    def cost(response: ModelResponse | None) -> Amount:
+        return metering.priced(metering.used(request, response), model)
+
+    def on_try(response: ModelResponse | None) -> None:
+        tries.append(response)
+        tab(model.model, lambda: cost(response))
+
+    if not tracing.is_on():
+        return await line.ask(request, on_text, on_try, patient=patient)
+    with tracing.span(
+        request.purpose,
+        kind="generation",
+        given=_readable(request.messages),
+        guild_id=request.guild_id,
+        channel_id=request.channel_id,
+    ) as traced:
+        try:
+            response = await line.ask(request, on_text, on_try, patient=patient)
+            traced.result(_readable([response]))
+            return response
+        finally:
+            used = sum(map(cost, tries), Amount())
+            tokens = {
+                "input": used.input,
+                "input_cached_tokens": used.cached,
+                "input_cache_creation": used.cache_write,
+                "output": used.output,
+            }
+            traced.used(model.model, tokens, None if used.unpriced else used.usd)
+
+
+def _readable(messages: Sequence[ModelMessage]) -> list[dict[str, str]]:
+    roles = {"system-prompt": "system", "user-prompt": "user", "tool-return": "tool"}
+    return [
+        {"role": roles.get(kind, "assistant"), "content": "[picture]" if text is None else text}
+        for message in messages
+        for kind, text in metering.contents(message)
+    ]

@@ -1,7 +1,8 @@
 """The bot's looks and answers in one channel, from the model's request to the finished post."""
 
-from collections.abc import Sequence
-from contextlib import suppress
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
+from dataclasses import asdict
 
 import structlog
 
@@ -16,8 +17,10 @@ from become_human.core.outcomes import Cause
 from become_human.core.ports import ChatError, Forbidden
 from become_human.core.reminders import Reminders
 from become_human.core.texts import Text
+from become_human.core.tracing import Traced, span
 from become_human.memory.pen import Pen
-from become_human.models.asking import ModelFailure
+from become_human.models.asking import Barred, ModelFailure, OverBudget
+from become_human.models.purse import on_behalf_of
 from become_human.runtime.delivery import Draft
 from become_human.runtime.hands import Hands
 from become_human.runtime.server import Server
@@ -30,6 +33,14 @@ CANNOT_ANSWER = Text(
     ko="지금은 답을 할 수가 없어요. 조금 뒤에 다시 불러 주세요.",
     en="I can't answer right now. Please try me again in a bit.",
 )
+DAY_SPENT = Text(
+    ko="오늘 쓸 수 있는 만큼을 다 썼어요. 내일 다시 불러 주세요.",
+    en="I've used up today's budget. Call me again tomorrow.",
+)
+SHARE_SPENT = Text(
+    ko="오늘 한 사람이 쓸 수 있는 만큼을 다 쓰셨어요. 내일 다시 불러 주세요.",
+    en="You've had one member's share of me for today. Call me again tomorrow.",
+)
 STILL_CANNOT = "⚠️"
 _SCROLLED_AWAY = 5  # Messages.
 _GONE_COLD = 300  # Seconds.
@@ -41,33 +52,68 @@ class Voice:
         self._reminders = reminders
         self._looking, self._answering = Bookmark(), Bookmark()
         self._notices = Allowance(most=1, seconds=120)
+        self._last_look: Traced | None = None
 
     async def look(self, look: Look) -> Judged:
         scene = self._scene(look.message_ids, self._looking)
         if not scene.targets:
             return Judged(None, cause=Cause.WITHDRAWN)
         try:
-            return Judged(await decide(self._services.models, scene, look.occasion))
+            with self._turn("look", scene) as traced:
+                verdict = await decide(self._services.models, scene, look.occasion)
+                traced.result(asdict(verdict))
+        except Barred as refusal:
+            return Judged(None, cause=refusal.cause)
         except (ModelFailure, Unreadable) as error:
             log.warning("Could not decide", channel=self._channel_id, reason=str(error))
             return Judged(None, str(error))
+        if verdict.action == "reply":
+            self._last_look = traced
+        return Judged(verdict)
 
     async def answer(self, answer: Answer) -> Spoke:
         scene = self._scene(answer.message_ids, self._answering)
         if not scene.targets:
             return Spoke((), Cause.WITHDRAWN)
         try:
-            async with self._draft(answer, scene.targets) as draft:
-                return await self._speak(answer, scene, draft)
+            with self._turn(
+                "answer", scene, None if answer.occasion == "called" else self._last_look
+            ) as traced:
+                async with self._draft(answer, scene.targets) as draft:
+                    spoke = await self._speak(answer, scene, draft)
+                traced.result("\n".join(post.text for post in spoke.posts))
+                if spoke.failure:
+                    traced.failed(spoke.detail or spoke.failure)
+                return spoke
         except ChatError as error:
             log.warning("Could not post", channel=self._channel_id, reason=str(error))
             return Spoke((), Cause.NO_PERMISSION if isinstance(error, Forbidden) else Cause.ERROR, str(error))
+
+    @contextmanager
+    def _turn(self, name: str, scene: Scene, after: Traced | None = None) -> Iterator[Traced]:
+        member_id = scene.targets[-1].author.id
+        with (
+            on_behalf_of(member_id),
+            span(
+                name,
+                given=[target.text for target in scene.targets],
+                guild_id=self._server.id,
+                channel_id=self._channel_id,
+                member_id=member_id,
+                after=after,
+            ) as traced,
+        ):
+            yield traced
 
     async def _speak(self, answer: Answer, scene: Scene, draft: Draft) -> Spoke:
         services, hands = self._services, Hands(self._server, self._channel_id, scene.targets[-1].id)
         errand, tools = self._errand(scene, hands), services.tools(self._server.id)
         try:
             text = await Reply(scene, errand, answer.occasion, tools, services.habits, draft.show).write()
+        except Barred as refusal:
+            if answer.occasion == "called" and isinstance(refusal, OverBudget):
+                await self._excuse(answer, refusal, draft)
+            return Spoke((), refusal.cause)
         except (ModelFailure, Unreadable) as error:
             log.warning("Could not answer", channel=self._channel_id, reason=str(error))
             if answer.occasion == "called":
@@ -79,6 +125,11 @@ class Voice:
             for member_id in {target.author.id for target in scene.targets}:
                 self._server.answers.use(member_id, scene.now)
         return Spoke(posts)
+
+    async def _excuse(self, answer: Answer, refusal: OverBudget, draft: Draft) -> None:
+        if await self._services.models.purse.is_news(refusal):
+            notice = SHARE_SPENT if refusal.member_id else DAY_SPENT
+            await self._finish(answer, draft, notice.say(self._server.language))
 
     async def _apologise(self, answer: Answer, targets: Sequence[Message], draft: Draft) -> None:
         """One notice for each caller. Calling again during the same outage earns an emoji, not a flood."""

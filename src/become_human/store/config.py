@@ -39,7 +39,7 @@ def open_home(
 def read_settings(path: Path) -> Settings:
     """Read config.json, log what is doubtful in it, and keep the secrets that it names out of the logs."""
     settings, doubts = parse_settings(path)
-    names = [settings.discord.token_env, settings.llm.api_key_env]
+    names = [settings.discord.token_env, *(model.api_key_env for model in settings.llm.entries().values())]
     if langfuse := settings.observability.langfuse:
         names += [langfuse.public_key_env, langfuse.secret_key_env]
     for name in names:

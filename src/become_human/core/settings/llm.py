@@ -1,19 +1,25 @@
 """Which model is asked, and how much it is shown."""
 
-from typing import Literal
+from typing import Annotated, Literal
 
 from pydantic import Field, model_validator
 
-from become_human.core.settings.base import Count, EnvName, Name, Positive, Section, Url
+from become_human.core.settings.base import FROM_LIST, Count, EnvName, Name, Positive, Section, Url
+from become_human.core.settings.budget import Price
 from become_human.core.settings.codex import Codex
 
+Provider = Literal["openai-codex", "openai-compatible"]
+Reasoning = Literal["low", "medium", "high", "xhigh"]
 
-class Llm(Section):
-    provider: Literal["openai-codex", "openai-compatible"] = "openai-codex"
+DEFAULT_MODELS: dict[Provider, str] = {"openai-codex": "gpt-6.1-sol", "openai-compatible": "gpt-5.5"}
+
+
+class Model(Section):
+    provider: Provider = "openai-codex"
     """A Codex subscription, or any endpoint that speaks OpenAI's chat completions."""
-    model: Name = "gpt-6.1-sol"
+    model: Name = DEFAULT_MODELS["openai-codex"]
     """The model's name. With `openai-compatible` the default is `gpt-5.5`."""
-    reasoning: Literal["low", "medium", "high", "xhigh"] = "medium"
+    reasoning: Reasoning = "medium"
     """Reasoning effort. It is dropped for a model that refuses it."""
     base_url: Url = Field("https://api.openai.com/v1", alias="baseURL")
     """The endpoint of `openai-compatible`."""
@@ -23,14 +29,67 @@ class Llm(Section):
     """How many tokens the model can take."""
     timeout_ms: Positive = 120_000
     """How long a model may send nothing before the request counts as failed."""
+    price: Price | None = None
+    """What the model costs. Without it, the public price is used where one is known."""
+
+
+class Alternative(Section):
+    """Another model, as its differences from `llm`."""
+
+    provider: Provider | None = None
+    """With a `baseURL`, the default is `openai-compatible`."""
+    model: Name | None = None
+    reasoning: Reasoning | None = None
+    base_url: Url | None = Field(None, alias="baseURL")
+    api_key_env: EnvName | None = None
+    """Not inherited by another `baseURL`."""
+    context_window: Positive | None = None
+    timeout_ms: Positive | None = None
+    price: Price | None = None
+    """Not inherited by another model."""
+
+    def over(self, main: Model) -> Model:
+        provider = self.provider or ("openai-compatible" if self.base_url else main.provider)
+        implied: dict[str, object] = {"provider": provider}
+        if provider != main.provider:
+            implied |= {"model": DEFAULT_MODELS[provider], "price": None}
+        if self.base_url not in (None, main.base_url):
+            implied |= {"api_key_env": "", "price": None}  # A key goes only where its owner sent it.
+        if self.model not in (None, main.model):
+            implied["price"] = None
+        inherited = {name: getattr(main, name) for name in Model.model_fields}
+        given = {name: value for name, value in self if value is not None}
+        return Model().model_copy(update=inherited | implied | given)
+
+
+class Purposes(Section):
+    decide: Alternative | None = None
+    """The model that judges whether to speak."""
+    compact: Alternative | None = None
+    """The model that writes summaries."""
+    dream: Alternative | None = None
+    """The model that turns summaries into notes."""
+
+
+class Llm(Model):
     codex: Codex = Codex()
+    purposes: Purposes = Purposes()
+    fallbacks: Annotated[tuple[Alternative, ...], FROM_LIST] = ()
+    """The models that take over, in this order, when one fails."""
 
     @model_validator(mode="before")
     @classmethod
     def _model_follows_provider(cls, given: object) -> object:
         if isinstance(given, dict) and given.get("provider") == "openai-compatible":
-            return {"model": "gpt-5.5"} | given
+            return {"model": DEFAULT_MODELS["openai-compatible"]} | given
         return given
+
+    def entries(self) -> dict[str, Model]:
+        """Every model in full, by its key in config.json. The first is `llm` itself."""
+        entries = {"llm": Alternative()}
+        entries |= {f"llm.purposes.{purpose}": entry for purpose, entry in self.purposes if entry}
+        entries |= {f"llm.fallbacks[{index}]": entry for index, entry in enumerate(self.fallbacks)}
+        return {key: entry.over(self) for key, entry in entries.items()}
 
 
 class Context(Section):

@@ -1,0 +1,90 @@
+"""Which models serve each purpose, in the order in which they take over from one another."""
+
+import asyncio
+from typing import TYPE_CHECKING, get_args
+
+import structlog
+
+from become_human.core.errors import Refusal
+from become_human.core.ports import Clock
+from become_human.core.settings import Settings
+from become_human.core.settings.llm import Model
+from become_human.models.asking import Purpose
+from become_human.models.compatible import Compatible
+from become_human.models.line import Line
+from become_human.models.provider import Provider
+from become_human.store.home import Home
+
+if TYPE_CHECKING:
+    from become_human.models.codex.account import Account
+
+log = structlog.get_logger()
+
+
+class Lineup:
+    def __init__(self, settings: Settings, home: Home, clock: Clock) -> None:
+        entries = settings.llm.entries()
+        self.account: Account | None = None
+        if any(model.provider == "openai-codex" for model in entries.values()):
+            from become_human.models.codex import account
+
+            self.account = account.Account(settings.llm.codex, home.auth_path(settings), clock)
+        # Equal entries share a line, and so what has been learned about it.
+        lines: dict[Model, Line] = {}
+        for key, model in entries.items():
+            if model not in lines:
+                lines[model] = Line(self._provider(key, model), model, key, clock)
+        self.lines = list(lines.values())
+        shared = [key for key in entries if not key.startswith("llm.purposes.")]
+        self._chains: dict[Purpose, list[Line]] = {}
+        for purpose in get_args(Purpose):
+            keys = filter(entries.__contains__, [f"llm.purposes.{purpose}", *shared])
+            self._chains[purpose] = list(dict.fromkeys(lines[entries[key]] for key in keys))
+
+    def chain(self, purpose: Purpose) -> list[Line]:
+        return self._chains[purpose]
+
+    def ready(self, purpose: Purpose) -> list[Line]:
+        """The lines to try now. Those that failed lately are passed over, unless all have."""
+        lines = self._chains[purpose]
+        if self.account and self.account.paused:
+            lines = [line for line in lines if line.model.provider != "openai-codex"]
+        return [line for line in lines if not line.ailing] or lines
+
+    @property
+    def paused(self) -> bool:
+        return bool(self.account and self.account.paused and not self.ready("reply"))
+
+    async def check(self) -> None:
+        """Raises `Refusal` only if no model at all could answer a call."""
+        refusals = dict(zip(self.lines, await asyncio.gather(*map(_refusal, self.lines)), strict=True))
+        if all(map(refusals.get, self._chains["reply"])):
+            raise Refusal(refusals[self.lines[0]])
+        for line, reason in refusals.items():
+            if reason:
+                line.ail()
+                log.warning("A model cannot be used just now", entry=line.key, reason=reason)
+
+    async def aclose(self) -> None:
+        for line in self.lines:
+            await line.provider.aclose()
+        if self.account:
+            await self.account.aclose()
+
+    def _provider(self, key: str, model: Model) -> Provider:
+        if self.account and model.provider == "openai-codex":
+            from become_human.models.codex.provider import CodexProvider
+
+            return CodexProvider(self.account, model=model.model, reasoning=model.reasoning)
+        try:
+            return Compatible(model)
+        except Refusal as refusal:
+            raise refusal if key == "llm" else Refusal(f"{key}: {refusal}") from None
+
+
+async def _refusal(line: Line) -> str:
+    try:
+        await line.provider.check()
+    except Refusal as refusal:
+        return str(refusal)
+    return ""

@@ -1,0 +1,95 @@
+"""What one request used and cost: as the provider counted it, or else by estimate. Never as nothing."""
+
+import json
+from collections.abc import Iterator
+from dataclasses import replace
+
+from genai_prices import Usage, calc_price
+from pydantic_ai.messages import ModelMessage, ModelResponse, ToolCallPart
+
+from become_human.core.settings.llm import Model
+from become_human.models.asking import Request
+from become_human.store.spend import Amount
+
+BYTES_PER_TOKEN = 3  # About right for Korean, and a little high for English.
+PICTURE_TOKENS = 1000
+LIKELY_OUTPUT_TOKENS = 1000
+PAINTING_TOKENS = 4000  # About what a square picture of high quality is billed as.
+
+
+def expected(request: Request) -> Amount:
+    output = min(request.max_tokens, LIKELY_OUTPUT_TOKENS)
+    return Amount(1, input=_prompt_tokens(request), output=output, unpriced=1)
+
+
+def used(request: Request, response: ModelResponse | None) -> Amount:
+    """`response` is as much as came. Usage comes last, so a stream that broke off has none."""
+    if response is None or not response.usage.input_tokens:
+        output = _tokens(response) if response else 0
+        return Amount(1, input=_prompt_tokens(request), output=output, estimated=1, unpriced=1)
+    usage = response.usage
+    return Amount(
+        1,
+        input=max(0, usage.input_tokens - usage.cache_read_tokens - usage.cache_write_tokens),
+        cached=usage.cache_read_tokens,
+        cache_write=usage.cache_write_tokens,
+        output=usage.output_tokens,
+        usd=float(usage.cost or 0),  # OpenRouter says what it charged.
+        unpriced=int(usage.cost is None),
+    )
+
+
+def picture(usd: float | None) -> Amount:
+    return Amount(1, output=PAINTING_TOKENS, usd=usd or 0, estimated=1, unpriced=int(usd is None))
+
+
+def priced(amount: Amount, model: Model) -> Amount:
+    """By the owner's price, else the provider's own bill, else the public price list."""
+    if price := model.price:
+        per_million = (
+            amount.input * price.input
+            + amount.cached * (price.input if price.cached_input is None else price.cached_input)
+            + amount.cache_write * (price.input if price.cache_write is None else price.cache_write)
+            + amount.output * price.output
+        )
+        return replace(amount, usd=per_million / 1e6, unpriced=0)
+    if not amount.unpriced or model.provider == "openai-codex":  # A subscription has no price by the token.
+        return amount
+    usage = Usage(
+        input_tokens=amount.tokens - amount.output,
+        cache_read_tokens=amount.cached,
+        cache_write_tokens=amount.cache_write,
+        output_tokens=amount.output,
+    )
+    try:
+        listed = calc_price(usage, model.model, provider_api_url=model.base_url)
+    except (LookupError, ValueError):
+        return amount
+    return replace(amount, usd=float(listed.total_price), unpriced=0)
+
+
+def has_price(model: Model) -> bool:
+    return not priced(Amount(1, input=1, unpriced=1), model).unpriced
+
+
+def contents(message: ModelMessage) -> Iterator[tuple[str, str | None]]:
+    """Each piece of a message with its kind. A picture is None."""
+    for part in message.parts:
+        if isinstance(part, ToolCallPart):
+            yield part.part_kind, f"{part.tool_name}({part.args_as_json_str()})"
+            continue
+        content = getattr(part, "content", "")
+        for item in content if isinstance(content, list | tuple) else [content]:
+            yield part.part_kind, item if isinstance(item, str) else None
+
+
+def _prompt_tokens(request: Request) -> int:
+    tools = json.dumps([(tool.description, tool.parameters_json_schema) for tool in request.tools])
+    return sum(map(_tokens, request.messages)) + len(tools) // BYTES_PER_TOKEN
+
+
+def _tokens(message: ModelMessage) -> int:
+    return sum(
+        PICTURE_TOKENS if text is None else -(-len(text.encode(errors="replace")) // BYTES_PER_TOKEN)
+        for _, text in contents(message)
+    )
