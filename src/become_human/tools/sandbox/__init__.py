@@ -48,7 +48,7 @@ def _jail(settings: Settings, private: Sequence[Path]) -> Place:
         from become_human.tools.sandbox.jail import Jail
 
         homes = [settings.runtime.root_dir, os.environ.get("BECOME_HUMAN_HOME", "").strip(), "."]
-        named = [*homes, *(Path(home, ".env") for home in homes), "~", settings.llm.codex.auth_path]
+        named = [*homes, *(f"{home}/.env" for home in homes), "~", settings.llm.codex.auth_path]
         return Jail.tried(settings, [*private, *(Path(os.path.expanduser(each)) for each in named)])  # noqa: PTH111
     else:  # noqa: RET505 - mypy follows platforms only by branch.
         raise Refusal("bubblewrap runs only on Linux. Use WSL 2 or Docker, or see docs/sandbox.md.")
