@@ -25,6 +25,7 @@ class Say:
     finish: str | None = "stop"  # None ends the stream politely, yet unfinished.
     hold: asyncio.Event | None = None  # Waited for after the first chunk.
     hang: bool = False  # Send nothing at all.
+    usage: Mapping | None = None  # In place of the usual count. An empty one sends none.
 
 
 @dataclass
@@ -132,8 +133,8 @@ class ModelServer:
                 await send(_error(say))
             elif say.finish:
                 await send(chunk({}, "tool_calls" if say.calls else say.finish))
-                if asked.body.get("stream_options", {}).get("include_usage"):
-                    usage = {"prompt_tokens": 100, "completion_tokens": 10, "total_tokens": 110}
+                if asked.body.get("stream_options", {}).get("include_usage") and say.usage != {}:
+                    usage = say.usage or {"prompt_tokens": 100, "completion_tokens": 10, "total_tokens": 110}
                     await send(envelope | {"choices": [], "usage": usage})
                 await response.write(b"data: [DONE]\n\n")
         return response

@@ -1,5 +1,108 @@
 """`become-human usage`."""
 
+from typing import TYPE_CHECKING, Annotated, Literal
 
-def usage() -> None:
-    raise NotImplementedError
+from cyclopts import Parameter, validators
+
+from become_human.cli.options import HomeOption
+from become_human.core.errors import Refusal
+
+if TYPE_CHECKING:
+    from become_human.store.spend import Amount, Axis
+
+By = Literal["day", "server", "purpose", "model"]
+
+_AXES: "dict[By, Axis]" = {"day": "day", "server": "guild_id", "purpose": "purpose", "model": "model"}
+
+
+def usage(
+    *,
+    days: Annotated[int, Parameter(validator=validators.Number(gte=1, lte=3660))] = 7,
+    by: Annotated[tuple[By, ...], Parameter(negative=(), consume_multiple=True)] = ("day", "purpose"),
+    server: str | None = None,
+    json: Annotated[bool, Parameter(negative=())] = False,
+    home: HomeOption = None,
+) -> None:
+    """Show the tokens and money spent on models. The bot may be running.
+
+    Args:
+        days: How many days to show, ending today.
+        by: What each row stands for.
+        server: Only the server with this id.
+        json: Print JSON in place of a table.
+    """
+    from datetime import datetime, timedelta
+    from zoneinfo import ZoneInfo
+
+    from become_human.cli.start import start
+    from become_human.store.spend import Amount, Spend
+
+    opened, settings = start(home)
+    spend, today = Spend(opened), datetime.now(ZoneInfo(settings.runtime.timezone)).date()
+    first, by = today - timedelta(days - 1), tuple(dict.fromkeys(by))
+    try:
+        rows = spend.totals(first, today, by=[_AXES[each] for each in by], guild_id=server)
+        servers = spend.totals(today, today, by=["guild_id"])
+    except OSError as error:
+        raise Refusal(f"Cannot read the record of spending. {error}") from None
+    finally:
+        spend.close()
+
+    budget = settings.budget
+    caps = [("overall", budget.overall, sum(servers.values(), Amount()))]
+    caps += [
+        (name, budget.per_server, spent)
+        for (name,), spent in servers.items()
+        if name and server in (None, name)
+    ]
+    taken = {name: cap.taken_by(spent.tokens, spent.usd) for name, cap, spent in caps if cap.is_set}
+    total = sum(rows.values(), Amount())
+    if json:
+        from json import dumps
+
+        report = {
+            "from": str(first),
+            "to": str(today),
+            "timezone": settings.runtime.timezone,
+            "rows": [dict(zip(by, key, strict=True)) | _plain(amount) for key, amount in rows.items()],
+            "total": _plain(total),
+            "caps": budget.model_dump(by_alias=True, include={"per_server", "overall"}),
+            "capsUsedToday": taken,
+        }
+        print(dumps(report, indent=2))
+        return
+    print(f"{first} to {today}, {settings.runtime.timezone}")
+    _print_table(by, rows, total)
+    for name, share in sorted(taken.items(), key=lambda item: -item[1]):
+        print(
+            f"Today, {'the home' if name == 'overall' else f'server {name}'} has used {share:.0%} of its cap."
+        )
+
+
+def _plain(amount: "Amount") -> dict[str, float]:
+    from dataclasses import asdict
+
+    from pydantic.alias_generators import to_camel
+
+    figures = asdict(amount) | {"tokens": amount.tokens, "usd": round(amount.usd, 6)}
+    return {to_camel(name): value for name, value in figures.items()}
+
+
+def _print_table(by: tuple[By, ...], rows: "dict[tuple[str, ...], Amount]", total: "Amount") -> None:
+    from rich.console import Console
+    from rich.table import Column, Table
+
+    if not rows:
+        print("Nothing was spent.")
+        return
+    figures = ("Requests", "Input", "Cached", "Cache write", "Output", "USD")
+    table = Table(*map(str.title, by), *(Column(name, justify="right") for name in figures), box=None)
+    for key, amount in [*rows.items(), (("Total", *[""] * (len(by) - 1)), total)]:
+        counts = (amount.requests, amount.input, amount.cached, amount.cache_write, amount.output)
+        usd = f"{amount.usd:,.3f}" if amount.requests > amount.unpriced else "?"
+        table.add_row(*key, *(f"{count:,}" for count in counts), usd)
+    Console(markup=False, emoji=False, width=1000).print(table)  # A narrow one would cut digits off.
+    if total.estimated:
+        print(f"Requests whose tokens are estimated: {total.estimated:,}")
+    if total.unpriced:
+        print(f"Requests of unknown price, which USD leaves out: {total.unpriced:,}")

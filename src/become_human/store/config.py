@@ -40,6 +40,7 @@ def read_settings(path: Path) -> Settings:
     """Read config.json, log what is doubtful in it, and keep the secrets that it names out of the logs."""
     settings, doubts = parse_settings(path)
     names = [settings.discord.token_env, *(model.api_key_env for model in settings.llm.entries().values())]
+    names.append(settings.images.api_key_env)
     if langfuse := settings.observability.langfuse:
         names += [langfuse.public_key_env, langfuse.secret_key_env]
     for name in names:

@@ -1,0 +1,62 @@
+import json
+import sys
+from datetime import UTC, datetime, timedelta
+
+import pytest
+
+from become_human.cli import main
+from become_human.store.home import Home
+from become_human.store.spend import Amount, Charge, Payer, Spend
+
+
+@pytest.fixture
+def usage(tmp_path, monkeypatch, capsys):
+    config = {"runtime": {"timezone": "UTC"}, "budget": {"perServer": {"tokens": 4000}}}
+    (tmp_path / "config.json").write_text(json.dumps(config))
+
+    def usage(*arguments):
+        monkeypatch.setattr(sys, "argv", ["become-human", "usage", "--home", str(tmp_path), *arguments])
+        with pytest.raises(SystemExit) as ended:
+            main()
+        return ended.value.code or capsys.readouterr().out
+
+    return usage
+
+
+@pytest.fixture
+def _spent(tmp_path):
+    spend, today = Spend(Home(tmp_path)), datetime.now(UTC).date()
+    reply = Amount(1, input=1200, cached=700, output=100, usd=0.25)
+    spend.record(
+        [
+            Charge(today - timedelta(30), Payer("10"), "reply", "big", reply),
+            Charge(today, Payer("10", "7"), "reply", "big", reply),
+            Charge(today, Payer("20"), "decide", "[/tiny]", Amount(1, input=40, estimated=1, unpriced=1)),
+        ]
+    )
+    spend.close()
+
+
+@pytest.mark.usefixtures("_spent")
+def test_the_table_has_totals_what_they_leave_out_and_the_caps(usage):
+    lines = [" ".join(line.split()) for line in usage("--by", "server", "model").splitlines()]
+    assert lines[2:5] == [
+        "10 big 1 1,200 700 0 100 0.250",
+        "20 [/tiny] 1 40 0 0 0 ?",
+        "Total 2 1,240 700 0 100 0.250",
+    ]
+    assert "Requests of unknown price, which USD leaves out: 1" in lines
+    assert "Today, server 10 has used 50% of its cap." in lines
+
+
+@pytest.mark.usefixtures("_spent")
+def test_json_covers_the_days_and_the_server_asked_for(usage):
+    report = json.loads(usage("--json", "--days", "31", "--server", "10"))
+    assert [(row["purpose"], row["tokens"]) for row in report["rows"]] == [("reply", 2000)] * 2
+    assert (report["total"]["usd"], report["capsUsedToday"]) == (0.5, {"10": 0.5})
+
+
+def test_a_new_home_has_spent_nothing_and_a_damaged_record_is_named(usage, tmp_path):
+    assert "Nothing was spent" in usage()
+    (tmp_path / "spend.sqlite3").write_text("not a database " * 100)
+    assert "spend.sqlite3" in usage()

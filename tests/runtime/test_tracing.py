@@ -1,0 +1,143 @@
+import asyncio
+import base64
+import json
+import subprocess
+import sys
+
+import pytest
+from aiohttp import web
+from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceRequest
+from pydantic_ai.messages import BinaryContent, ModelRequest, UserPromptPart
+from structlog.testing import capture_logs
+
+from become_human.models.asking import Request
+from become_human.store.config import read_settings
+from standins.model import KEY, Say
+from standins.party import GUILD, MINA, until, verdict
+
+PUBLIC, SECRET, SPARE, TOKEN = "pk-lf-marker-1", "sk-lf-marker-2", "spare-marker-3", "token-marker-4"
+LOGIN = base64.b64encode(f"{PUBLIC}:{SECRET}".encode()).decode()
+
+
+class Receiver:
+    def __init__(self):
+        self.bodies, self.awake = [], asyncio.Event()
+        self.awake.set()
+
+    async def receive(self, http):
+        wanted = (f"Basic {LOGIN}", "4")
+        if (http.headers.get("Authorization"), http.headers.get("x-langfuse-ingestion-version")) != wanted:
+            return web.Response(status=401)
+        self.bodies.append(await http.read())
+        await self.awake.wait()
+        return web.Response()
+
+    async def spans(self, count):
+        def arrived():
+            batches = [ExportTraceServiceRequest.FromString(body).resource_spans[0] for body in self.bodies]
+            spans = [span for batch in batches for span in batch.scope_spans[0].spans]
+            return len(spans) >= count and sorted(spans, key=lambda span: span.start_time_unix_nano)
+
+        return await until(arrived)
+
+
+def said(span, key):
+    found = {each.key.removeprefix("langfuse.observation."): each.value for each in span.attributes}
+    return found[key].string_value
+
+
+@pytest.fixture
+async def langfuse(monkeypatch):
+    monkeypatch.setenv("LANGFUSE_PUBLIC_KEY", PUBLIC)
+    monkeypatch.setenv("LANGFUSE_SECRET_KEY", SECRET)
+    monkeypatch.setenv("OTEL_BSP_SCHEDULE_DELAY", "10")
+    receiver, app = Receiver(), web.Application()
+    app.router.add_post("/api/public/otel/v1/traces", receiver.receive)
+    runner = web.AppRunner(app)
+    await runner.setup()
+    await web.TCPSite(runner, "127.0.0.1", 0).start()
+    receiver.settings = {"observability.langfuse.host": f"http://127.0.0.1:{runner.addresses[0][1]}"}
+    yield receiver
+    receiver.awake.set()
+    await runner.cleanup()
+
+
+async def test_a_look_and_the_answer_that_follows_it_are_one_trace(langfuse, party):
+    await party.start(langfuse.settings | {"llm.price.output": 1000})
+    await party.ask()
+    party.model.script("decide", verdict("reply", reason="She asked me."))
+    party.model.script("reply", Say(calls=[("workspace_read", {"path": "SOUL.md"})]), "Tomorrow too.")
+    await party.say(MINA, "and tomorrow?")
+
+    call, _, *turn = await langfuse.spans(8)
+    look, decision, answer, _, tool, reply = turn
+    assert [span.name for span in turn] == ["look", "decide", "answer", "reply", "workspace_read", "reply"]
+    assert {span.trace_id for span in turn} == {look.trace_id} != {call.trace_id}
+    assert (tool.parent_span_id, said(tool, "type")) == (answer.span_id, "tool")
+    assert json.loads(said(look, "output"))["reason"] == "She asked me."
+    assert (said(answer, "output"), said(answer, "user.id")) == ("Tomorrow too.", MINA.id)
+    assert (said(decision, "type"), said(reply, "model.name")) == ("generation", "gpt-5.5")
+    assert json.loads(said(reply, "usage_details"))["input"] == 100
+    assert json.loads(said(reply, "cost_details")) == {"total": 0.01}
+
+
+async def test_pictures_are_not_exported(langfuse, party):
+    await party.start(langfuse.settings)
+    content = ["What is this?", BinaryContent(b"pixels" * 9, media_type="image/png")]
+    messages = [ModelRequest([UserPromptPart(content)])]
+    await party.bot.services.models.ask(
+        Request(purpose="other", guild_id=GUILD, channel_id="2", messages=messages, max_tokens=9)
+    )
+    [span] = await langfuse.spans(1)
+    assert [each["content"] for each in json.loads(said(span, "input"))] == ["What is this?", "[picture]"]
+
+
+async def test_no_secret_is_in_a_log_line_a_trace_a_prompt_or_an_error(langfuse, party, monkeypatch):
+    for name, value in {"SPARE_KEY": SPARE, "DISCORD_BOT_TOKEN": TOKEN, "OPENAI_API_KEY": KEY}.items():
+        monkeypatch.setenv(name, value)
+    secrets = (KEY, PUBLIC, SECRET, LOGIN, SPARE, TOKEN)
+    party.model.key = None
+    with capture_logs() as logs:
+        await party.start(
+            langfuse.settings | {"llm.fallbacks": [{"model": "spare", "apiKeyEnv": "SPARE_KEY"}]}
+        )
+        party.home.config_path.write_text(party.bot.services.settings.model_dump_json(by_alias=True))
+        read_settings(party.home.config_path)
+        (party.workspace / "keys.txt").write_text(" ".join(secrets))
+        assert "[secret]" in await party.use("workspace_read", {"path": "keys.txt"})
+        party.model.script("reply", Say(status=403, body=" ".join(secrets)))
+        failed = await party.say(MINA, "@하루 again")
+        prompts = [asked.body for asked in party.model.requests]
+        await party.say(MINA, f"@하루 is {TOKEN} your token?")
+
+    assert "[secret]" in party.outcome(failed).detail
+    assert any(span.status.message for span in await langfuse.spans(10))
+    status = await party.command(MINA, "status", admin=True)
+    everything = repr([logs, prompts, langfuse.bodies, party.said(), party.outcome(failed), status])
+    assert [secret for secret in secrets if secret in everything] == []
+
+
+async def test_the_bot_answers_and_stops_while_langfuse_hangs(langfuse, party):
+    langfuse.awake.clear()
+    await party.start(langfuse.settings)
+    await party.ask()
+    await until(lambda: langfuse.bodies)
+    await party.ask()
+    await party.stop()
+    assert party.said() == ["ok", "ok"]
+    assert len(langfuse.bodies) == 1  # The first export is still waiting for its answer.
+
+
+async def test_missing_keys_are_a_warning(langfuse, party, monkeypatch):
+    monkeypatch.delenv("LANGFUSE_SECRET_KEY")
+    with capture_logs() as logs:
+        await party.start(langfuse.settings)
+    await party.ask()
+    await party.stop()
+    assert any("Nothing is traced" in line["event"] for line in logs)
+    assert (party.said(), langfuse.bodies) == (["ok"], [])
+
+
+def test_the_exporter_is_not_imported_unless_it_is_configured():
+    code = "import sys, become_human.runtime.bot; sys.exit('opentelemetry.sdk' in sys.modules)"
+    subprocess.run([sys.executable, "-c", code], check=True)
