@@ -142,7 +142,7 @@ class Bot:
 
     async def _sync(self, server: Server) -> None:
         with self._failing_alone(server.id):
-            await server.records.sync()
+            await server.sync()
         self._tending.discard(server.id)
 
     async def _watch_disk(self) -> None:

@@ -50,6 +50,7 @@ class Seat:
             self._known = known
             raise
         self.upkeep.start()
+        await self.server.sync()
 
     def doze(self) -> bool:
         """Lets go of what has gone quiet, and says whether that was everything."""

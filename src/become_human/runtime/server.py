@@ -1,5 +1,6 @@
 """One server's records and standing, shared by its rooms."""
 
+import asyncio
 from collections.abc import Callable
 from dataclasses import replace
 from functools import lru_cache
@@ -14,6 +15,7 @@ from become_human.core.texts import Language, language_of
 from become_human.memory.notes import SOUL, owners_words
 from become_human.memory.view import View
 from become_human.runtime.services import Services
+from become_human.store.names import note_names
 from become_human.store.records import Records
 from become_human.turns.calls import call_in, names_in
 from become_human.turns.state import Rules
@@ -25,6 +27,7 @@ class Server:
         self.records = Records(services.home.guild(guild_id), guild_id)
         self.answers = Allowance(most=40, seconds=600)
         self._audiences: Audiences | None = None
+        self._named: Guild | None = None
 
     @property
     def is_present(self) -> bool:
@@ -83,8 +86,17 @@ class Server:
         """Work that a timer starts calls this, so that what it opens is synced and closed again."""
         self._on_use(self.id)
 
+    async def sync(self) -> None:
+        await self.records.sync()
+        if (guild := self.services.chat.guild(self.id)) and guild is not self._named:
+            self._named, allows = guild, self.services.settings.discord.allows_channel
+            channels = {
+                each.id: each.name for each in guild.channels.values() if allows(each.id, each.parent_id)
+            }
+            await asyncio.to_thread(note_names, self.records.folder, guild.name, channels)
+
     def close(self) -> None:
-        self._audiences = None
+        self._audiences = self._named = None
         self.records.close()
 
 

@@ -27,7 +27,8 @@ class Services:
         self._built_in: list[Tool] = []
 
     async def open(self) -> None:
-        self._built_in = await asyncio.to_thread(built_in, self.settings)
+        private = [self.home.root, self.home.root / ".env", self.home.config_path]
+        self._built_in = await asyncio.to_thread(built_in, self.settings, private)
         self.timers.start(self._mcp.run())
         self.timers.start(self.models.watch(self.chat.set_away))
 

@@ -1,5 +1,8 @@
 """Which tools are offered, always in the same order, since they head the prompt that a provider caches."""
 
+from collections.abc import Sequence
+from pathlib import Path
+
 from become_human.core.settings import Settings
 from become_human.tools import (
     actions,
@@ -14,9 +17,10 @@ from become_human.tools import (
 )
 from become_human.tools.kit import Tool
 
-_FAMILIES = (workspace, remembering, actions, history, reminders, web, attachments, sandbox, painting)
+_FAMILIES = (workspace, remembering, actions, history, reminders, web, attachments, painting)
 
 
-def built_in(settings: Settings) -> list[Tool]:
-    """Slow the first time, as it tries the sandbox. It logs why a tool that is switched on is withheld."""
-    return [tool for family in _FAMILIES for tool in family.offered(settings)]
+def built_in(settings: Settings, private: Sequence[Path]) -> list[Tool]:
+    """It blocks, as it tries the sandbox, from which `private` is hidden. It logs why a tool is withheld."""
+    tools: list[Tool] = [tool for family in _FAMILIES for tool in family.offered(settings)]
+    return tools + sandbox.offered(settings, private)

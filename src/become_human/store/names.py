@@ -1,0 +1,32 @@
+"""names.json: what a server and its channels were last called, for the commands that run without Discord."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from pydantic import TypeAdapter, ValidationError
+
+from become_human.store.files import write_atomically
+
+
+@dataclass(frozen=True, slots=True)
+class Names:
+    name: str = ""
+    channels: Mapping[str, str] = field(default_factory=dict)
+
+
+_JSON = TypeAdapter(Names)
+
+
+def read_names(guild_folder: Path) -> Names:
+    try:
+        return _JSON.validate_json((guild_folder / "names.json").read_bytes())
+    except (FileNotFoundError, ValidationError):
+        return Names()
+
+
+def note_names(guild_folder: Path, name: str, channels: Mapping[str, str]) -> None:
+    """Channels that are not listed keep their last name, as their messages are still in the log."""
+    known = read_names(guild_folder)
+    if (names := Names(name, {**known.channels, **channels})) != known:
+        write_atomically(guild_folder / "names.json", _JSON.dump_json(names, indent=2))
