@@ -13,7 +13,6 @@ from urllib.parse import urlsplit
 
 import httpx2
 
-from become_human.core.errors import Refusal
 from become_human.core.secrets import keep_secret, redact
 from become_human.core.settings import Settings
 from become_human.core.settings.images import Images
@@ -110,11 +109,7 @@ class _Subscription:
 
 class _Keyed:
     def __init__(self, url: str, key_env: str) -> None:
-        key = os.environ.get(key_env, "").strip()
-        if not (key.isascii() and key.isprintable()):
-            raise Refusal(f"{key_env} has a character that no key has. Paste it into .env again.")
-        keep_secret(key)
-        self._url, self._headers = url, {"authorization": f"Bearer {key}"} if key else {}
+        self._url, self._key_env = url, key_env
 
     @asynccontextmanager
     async def post(self, order: _Order, images: Sequence[bytes]) -> AsyncIterator[httpx2.Response]:
@@ -131,8 +126,15 @@ class _Keyed:
                 yield response
 
     def _client(self) -> httpx2.AsyncClient:
-        proxied = self._url.startswith("https:")
-        return httpx2.AsyncClient(base_url=self._url, headers=self._headers, timeout=None, trust_env=proxied)
+        keep_secret(key := os.environ.get(self._key_env, "").strip())
+        if not (key.isascii() and key.isprintable()):
+            raise ModelFailure(f"{self._key_env} has a character that no key has. Paste it into .env again.")
+        return httpx2.AsyncClient(
+            base_url=self._url,
+            headers={"authorization": f"Bearer {key}"} if key else {},
+            timeout=None,
+            trust_env=self._url.startswith("https:"),
+        )
 
 
 def can_paint(settings: Settings) -> bool:

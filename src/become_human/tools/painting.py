@@ -1,8 +1,104 @@
-"""A family of tools."""
+"""Making and editing pictures. Each is posted at once, and kept so that it can be edited again."""
 
+import asyncio
+import uuid
+
+import structlog
+
+from become_human.core.errors import Declined
+from become_human.core.ports import ChatError, Upload
 from become_human.core.settings import Settings
-from become_human.tools.kit import Tool
+from become_human.models.asking import ModelFailure
+from become_human.models.painting import Background, Quality, Size, Unpaintable, can_paint, format_of
+from become_human.tools.attachments import download
+from become_human.tools.errand import Errand
+from become_human.tools.kit import Tool, tool
+
+log = structlog.get_logger()
+
+MOST_SOURCES = 5
+LONGEST_PROMPT = 32_000
+
+
+@tool
+async def generate_image(
+    errand: Errand,
+    prompt: str,
+    quality: Quality = "auto",
+    size: Size = "auto",
+    background: Background = "auto",
+) -> str:
+    """Draw a picture that someone asked for, and post it here."""
+    return await _paint(errand, prompt, [], quality, size, background)
+
+
+@tool
+async def edit_image(
+    errand: Errand,
+    prompt: str,
+    images: list[str],
+    quality: Quality = "auto",
+    size: Size = "auto",
+    background: Background = "auto",
+) -> str:
+    """Change or combine 1-5 pictures (attachment:// refs or workspace paths), and post the result here."""
+    if not 1 <= len(images) <= MOST_SOURCES:
+        raise Declined(f"Give 1 to {MOST_SOURCES} images.")
+    sources = [await _source(errand, ref.strip()) for ref in images]
+    return await _paint(errand, prompt, sources, quality, size, background)
 
 
 def offered(settings: Settings) -> list[Tool]:
-    return []
+    return [generate_image, edit_image] if settings.tools.image_generation and can_paint(settings) else []
+
+
+async def _source(errand: Errand, ref: str) -> bytes:
+    limit = errand.settings.images.max_input_bytes
+    if ref.startswith("attachment://"):
+        _, data = await download(errand, ref, limit)
+    else:
+        data = await asyncio.to_thread(errand.view.files.read, ref, limit + 1)
+    if len(data) > limit:
+        raise Declined(f"{ref} is larger than {limit} bytes.")
+    if not format_of(data):
+        raise Declined(f"{ref} is not a PNG, JPEG or WebP picture.")
+    return data
+
+
+async def _paint(
+    errand: Errand, prompt: str, sources: list[bytes], quality: Quality, size: Size, background: Background
+) -> str:
+    prompt = prompt.strip().encode(errors="replace").decode()
+    if not 0 < len(prompt) <= LONGEST_PROMPT:
+        raise Declined(f"Describe the picture in 1 to {LONGEST_PROMPT} characters.")
+    asker = errand.targets[-1]
+    try:
+        picture = await errand.models.paint(
+            asker.guild_id,
+            asker.author.id,
+            prompt,
+            images=sources,
+            quality=quality,
+            size=size,
+            background=background,
+        )
+    except Unpaintable as refusal:
+        raise Declined(str(refusal)) from None
+    except ModelFailure as failure:
+        log.warning("No picture was made", cause=str(failure))
+        raise Declined("No picture could be made just now. Say so, and do not try again.") from None
+    return await _hand_over(errand, picture)
+
+
+async def _hand_over(errand: Errand, picture: bytes) -> str:
+    """It is paid for, so a full workspace must not keep it from the channel, nor the other way round."""
+    name = f"{uuid.uuid4().hex[:12]}.{format_of(picture)}"
+    try:
+        saved = f"It is saved as {await errand.pen.write(f'generated/images/{name}', picture)}"
+    except (Declined, OSError) as error:
+        saved = f"It is not saved: {error.strerror if isinstance(error, OSError) else error}"
+    try:
+        await errand.hands.post("", [Upload(name, picture)])
+    except (ChatError, Declined) as error:
+        return f"The picture was made, but could not be posted ({error}). {saved}"
+    return f"The picture is posted, so do not send it again. {saved}"

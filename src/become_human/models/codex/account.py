@@ -54,8 +54,7 @@ class Account:
 
     async def check(self) -> None:
         """Raise Refusal if there is no working login. Afterwards `paused` is true to the quota."""
-        with suppress(AuthError):
-            await self._tokens.current()
+        await self._look_for_login()
         await self._poll_if_due()
         if self._locked_out:
             raise Refusal(self._locked_out)
@@ -127,9 +126,14 @@ class Account:
             raise ModelFailure(self._locked_out) from None
 
     async def _look_for_login(self) -> None:
-        with suppress(Refusal, AuthError):
-            await self._tokens.current()
-            self._locked_out, self._next_poll = None, 0
+        try:
+            with suppress(AuthError):
+                await self._tokens.current()
+        except Refusal as refusal:
+            self._locked_out = str(refusal)
+        else:
+            if self._locked_out:
+                self._locked_out, self._next_poll = None, 0
 
     async def _poll_if_due(self) -> None:
         if not self._limit.enabled or self._locked_out or self._clock.now() < self._next_poll:

@@ -1,7 +1,9 @@
 """The backend's events, made into those of OpenAI's own Responses API. Half an answer is an error."""
 
+import asyncio
 import json
 from collections.abc import AsyncIterator, Callable
+from contextlib import suppress
 from typing import Any
 
 import httpx2
@@ -10,6 +12,7 @@ Event = dict[str, Any]
 
 ENDINGS = ("response.completed", "response.done", "response.incomplete", "response.failed", "error")
 LARGEST_EVENT = 16 * 2**20
+_DRAIN_SECONDS = 0.2
 
 
 def as_sse(event: Event) -> bytes:
@@ -32,11 +35,14 @@ class Events(httpx2.AsyncByteStream):
         self._response, self._on_error = response, on_error
 
     async def __aiter__(self) -> AsyncIterator[bytes]:
-        begun = False
-        async for sent in httpx2.EventSource(self._response, LARGEST_EVENT):
+        begun, source = False, aiter(httpx2.EventSource(self._response, LARGEST_EVENT))
+        async for sent in source:
             event = json.loads(sent.data) if sent.data.startswith("{") else {}
             kind = str(event.get("type"))
             if kind in ENDINGS:
+                with suppress(TimeoutError, httpx2.HTTPError):  # Only a drained connection is used again.
+                    async with asyncio.timeout(_DRAIN_SECONDS):
+                        await anext(source, None)
                 yield as_sse(self._ending(event))
                 return
             # pydantic-ai takes a stream that starts with anything else for a resumed one.

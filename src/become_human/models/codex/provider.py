@@ -41,7 +41,8 @@ RETIRED = ("gpt-5.5",)
 REPLACEMENTS = {"gpt-6.1-sol": "paid plans", "gpt-6-luna": "any plan"}
 QUOTED_CHARS = 200
 _NO_SUCH_MODEL = re.compile(
-    r"\bmodel( ['\"`]?[\w.-]{1,60}['\"`]?)? (is not supported|does not exist|(is|was|has been) (retired|no longer))"
+    r"\bmodel( ['\"`]?[\w.-]{1,60}['\"`]?)? "
+    r"(is not supported|does not exist|(is|was|has been) (retired|no longer))"
 )
 _SESSION_HEADERS = ("session-id", "thread-id", "x-client-request-id")
 

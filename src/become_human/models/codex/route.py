@@ -27,7 +27,9 @@ class Route:
     async def send(self, request: httpx2.Request) -> httpx2.Response:
         if request.url.path.endswith("/responses") and self._prefers_socket:
             try:
-                return await self._sockets.send(request)
+                response = await self._sockets.send(request)
+                response.request = request
+                return response
             except httpx2.TransportError:
                 if self._transport == "websocket":
                     raise

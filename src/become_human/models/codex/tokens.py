@@ -90,7 +90,7 @@ class Tokens:
             except OSError as error:
                 if not warned:
                     log.error(
-                        "The refreshed Codex login cannot be saved. Fix that before the bot stops, or it is lost",
+                        "The refreshed Codex login cannot be saved, and is lost if the bot stops first",
                         path=str(self._file.path),
                         cause=error.strerror,
                     )

@@ -1,0 +1,169 @@
+"""Logging in and out at a terminal. It blocks, and the file changes only once there is a whole new login."""
+
+import base64
+import hashlib
+import os
+import secrets
+import sys
+import time
+import webbrowser
+from collections.abc import Callable
+from contextlib import ExitStack, suppress
+from dataclasses import dataclass
+from pathlib import Path
+from queue import Empty, SimpleQueue
+from typing import Literal
+from urllib.parse import urlencode
+
+from become_human.core.errors import Refusal
+from become_human.core.ports import Clock
+from become_human.core.settings.codex import Codex
+from become_human.models.codex import ORIGINATOR
+from become_human.models.codex.auth_file import AuthFile, Login
+from become_human.models.codex.callback import PORT, REDIRECT, Reply, listening, reply_in
+from become_human.models.codex.oauth import CLIENT_ID, AuthError, AuthServer, answered, error_code
+
+Way = Literal["browser", "paste", "device"]
+
+PATIENCE_SECONDS = 15 * 60
+_POLL_SECONDS = 5
+
+
+def _browse(url: str) -> bool:
+    # With no desktop, `webbrowser` would fill the terminal with a text browser that cannot log in.
+    desktop = sys.platform != "linux" or {"DISPLAY", "WAYLAND_DISPLAY", "BROWSER"} & os.environ.keys()
+    return bool(desktop) and "SSH_CONNECTION" not in os.environ and webbrowser.open(url)
+
+
+def _say(text: str) -> None:
+    print(text, flush=True)
+
+
+@dataclass(frozen=True)
+class Desk:
+    """The person who logs in, and their machine."""
+
+    say: Callable[[str], None] = _say
+    ask: Callable[[str], str] = input  # Raises EOFError if nobody can type.
+    browse: Callable[[str], bool] = _browse
+    sleep: Callable[[float], None] = time.sleep
+    port: int = PORT
+
+
+def log_in(codex: Codex, path: Path, way: Way = "browser", desk: Desk | None = None) -> None:
+    """Raises Refusal."""
+    file, server, desk = AuthFile(path), AuthServer(codex.auth_url, Clock()), desk or Desk()
+    try:
+        with file.locked():  # A folder that cannot be written is better found before the password is typed.
+            pass
+        login = _by_device(server, desk) if way == "device" else _by_browser(server, desk, way)
+        with file.locked():
+            file.write(login)
+    except AuthError as error:
+        raise Refusal(f"The login failed: {error}. Try again.") from None
+    except OSError as error:
+        raise Refusal(f"Cannot save the login in {path}: {error.strerror or 'it is locked'}.") from None
+
+
+def log_out(path: Path) -> bool:
+    """Whether there was a login. Raises Refusal."""
+    file = AuthFile(path)
+    try:
+        if not file.path.exists():
+            return False
+        with file.locked():
+            return file.remove()
+    except ValueError:
+        raise Refusal(f"{path} is damaged, so the login cannot be picked out. Delete the file.") from None
+    except OSError as error:
+        raise Refusal(f"Cannot change {path}: {error.strerror or 'it is locked'}.") from None
+
+
+def _by_browser(server: AuthServer, desk: Desk, way: Way) -> Login:
+    state, verifier = secrets.token_urlsafe(16), secrets.token_urlsafe(48)
+    url = _authorize_url(server, state, verifier)
+    replies: SimpleQueue[Reply] = SimpleQueue()
+    with ExitStack() as stack:
+        if listens := way == "browser":
+            try:
+                stack.enter_context(listening(desk.port, state, replies))
+            except OSError:
+                listens = False
+                desk.say(f"Port {desk.port} is in use, so the browser cannot come back here by itself.")
+        desk.say(f"Log in to ChatGPT at this address:\n\n{url}\n")
+        if not (listens and desk.browse(url)):
+            _ask_for_address(desk, state, replies, listens)
+        reply = _wait(desk, replies)
+    if "code" not in reply:
+        raise AuthError(f"it was not approved ({error_code(reply) or 'no reason given'})")
+    return server.exchange(reply["code"], verifier, REDIRECT)
+
+
+def _authorize_url(server: AuthServer, state: str, verifier: str) -> str:
+    query = {
+        "response_type": "code",
+        "client_id": CLIENT_ID,
+        "redirect_uri": REDIRECT,
+        "scope": "openid profile email offline_access",
+        "state": state,
+        "code_challenge": base64.urlsafe_b64encode(hashlib.sha256(verifier.encode()).digest()).rstrip(b"="),
+        "code_challenge_method": "S256",
+        "id_token_add_organizations": "true",
+        "codex_cli_simplified_flow": "true",
+        "originator": ORIGINATOR,
+    }
+    return f"{server.url}/oauth/authorize?{urlencode(query)}"
+
+
+def _ask_for_address(desk: Desk, state: str, replies: SimpleQueue[Reply], listens: bool) -> None:
+    desk.say("The browser ends on a localhost page, which may fail to load. Copy that page's whole address.")
+    while replies.empty():
+        try:
+            pasted = desk.ask("Paste it here: ")
+        except EOFError:
+            if listens:
+                return
+            raise Refusal(
+                "Nothing was pasted. With no terminal, run `become-human login --device`."
+            ) from None
+        if reply := reply_in(pasted, state):
+            replies.put(reply)
+        elif replies.empty():
+            desk.say(f"That is not where this login ended. It starts with {REDIRECT}?")
+
+
+def _wait(desk: Desk, replies: SimpleQueue[Reply]) -> Reply:
+    if replies.empty():
+        desk.say("Waiting for the browser. If it is on another machine, use --device or --paste instead.")
+    for _ in range(PATIENCE_SECONDS):  # A second at a time, or Ctrl-C would not get through on Windows.
+        with suppress(Empty):
+            return replies.get(timeout=1)
+    raise AuthError("the browser did not come back in time")
+
+
+def _by_device(server: AuthServer, desk: Desk) -> Login:
+    status, offer = server.post("/api/accounts/deviceauth/usercode", json={"client_id": CLIENT_ID})
+    if status == 404:
+        raise Refusal("Logging in with a device code is turned off. Run `become-human login --paste`.")
+    code = offer.get("user_code") or offer.get("usercode")
+    if status != 200 or not code:
+        raise AuthError(answered(status, offer))
+    desk.say(f"On any device, open {server.url}/codex/device and enter this code within 15 minutes: {code}")
+    ticket = {"device_auth_id": offer.get("device_auth_id"), "user_code": code}
+    stated = str(offer.get("interval")).strip()
+    interval, waited = max(1, int(stated)) if stated.isdecimal() else _POLL_SECONDS, 0
+    while waited < PATIENCE_SECONDS:
+        desk.sleep(interval)
+        waited += interval
+        try:
+            status, grant = server.post("/api/accounts/deviceauth/token", json=ticket)
+        except AuthError:  # A hiccup need not cost the code that is being typed.
+            continue
+        if "authorization_code" in grant and "code_verifier" in grant:
+            redirect = f"{server.url}/deviceauth/callback"
+            return server.exchange(grant["authorization_code"], grant["code_verifier"], redirect)
+        if status == 429 or error_code(grant) == "slow_down":
+            interval += _POLL_SECONDS
+        elif status < 500 and status not in (403, 404) and "pending" not in error_code(grant):
+            raise AuthError(answered(status, grant))
+    raise AuthError("the code expired")

@@ -1,0 +1,44 @@
+import pytest
+
+from become_human.models.pool import Models
+from become_human.store.home import Home
+from standins.clock import SkippingClock
+from standins.codex import CodexServer
+from standins.party import settings_with
+
+
+@pytest.fixture
+async def codex():
+    async with CodexServer() as server:
+        yield server
+
+
+@pytest.fixture
+def auth_path(tmp_path):
+    return tmp_path / "home" / "codex-auth.json"
+
+
+@pytest.fixture
+def clock():
+    return SkippingClock()
+
+
+@pytest.fixture
+def on_codex(codex, auth_path):
+    """Logs in, and gives the settings that point at the stand-in."""
+    codex.log_in(auth_path)
+    return {"llm.provider": "openai-codex"} | {f"llm.codex.{key}": url for key, url in codex.settings.items()}
+
+
+@pytest.fixture
+async def connect(on_codex, auth_path, clock):
+    made = []
+
+    def connect(transport="responses", **changes):
+        settings = settings_with(on_codex | {"llm.codex.transport": transport} | changes)
+        made.append(Models(settings, Home(auth_path.parent), clock))
+        return made[-1]
+
+    yield connect
+    for models in made:
+        await models.aclose()

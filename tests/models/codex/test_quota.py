@@ -1,0 +1,97 @@
+import pytest
+
+from become_human.core.outcomes import Cause
+from become_human.models.codex import account
+from standins.codex import Answer, Refuse, usage, window
+from standins.party import HARU, MINA, until
+
+LIMITED = {"llm.codex.usageLimit.enabled": True}
+
+
+@pytest.fixture(autouse=True)
+def _quick_glances(monkeypatch):
+    monkeypatch.setattr(account, "GLANCE_SECONDS", 0.02)
+
+
+def replies(codex):
+    return [asked for asked in codex.asked if asked.headers["X-Request-Purpose"] == "reply"]
+
+
+@pytest.mark.parametrize(
+    ("reading", "floor", "paused"),
+    [
+        (usage(80, 80), 20, False),
+        (usage(81, 0), 20, True),
+        (usage(0, 81), 20, True),
+        (usage(0, 81), 10, False),
+        (usage(100, 0), 0, True),
+        (usage(0, secondary_window=None), 20, False),
+        (usage(allowed=False), 20, True),
+        (usage(limit_reached=True), 20, True),
+        (usage() | {"spend_control": {"reached": True}}, 20, True),
+        ({"rate_limit": None}, 20, True),
+        (usage(primary_window={"used_percent": "plenty"}), 20, True),
+        (Refuse(500, "oops"), 20, True),
+    ],
+)
+async def test_the_first_reading_decides_how_the_bot_starts(codex, connect, reading, floor, paused):
+    codex.usage = reading
+    models = connect(**LIMITED, **{"llm.codex.usageLimit.minRemainingPercent": floor})
+    await models.check()
+    assert models.bar("1", "7") == (Cause.QUOTA if paused else None)
+
+
+async def test_the_quota_is_not_read_unless_that_is_asked_for(codex, connect):
+    codex.usage = usage(99)
+    await (models := connect()).check()
+    assert (codex.polls, models.bar("1", "7")) == (0, None)
+
+
+@pytest.mark.parametrize("trouble", [usage(0, 95), Refuse(502, "Bad Gateway")])
+async def test_a_paused_bot_is_away_keeps_listening_and_answers_no_backlog(party, codex, on_codex, trouble):
+    await party.start(on_codex | LIMITED | {"llm.codex.usageLimit.pollIntervalMs": 600_000})
+    await until(lambda: any(0 < due - party.clock.now() - 500 < 100 for due in party.clock.deadlines))
+
+    codex.usage = trouble
+    party.clock.skip(600)
+    await until(lambda: party.chat.away)
+    missed = await party.say(MINA, f"@{HARU.name} the picnic is on Friday")
+    assert party.outcome(missed).cause == Cause.QUOTA
+
+    codex.usage = usage()
+    party.clock.skip(600)
+    await until(lambda: not party.chat.away)
+    await party.settle()
+    assert (codex.polls, replies(codex)) == (3, [])
+
+    codex.answers.append(Answer("Friday"))
+    await party.say(MINA, f"@{HARU.name} when is it?")
+    [asked] = replies(codex)
+    assert party.said()[-1] == "Friday" and "the picnic is on Friday" in str(asked.body)
+
+
+async def test_the_quota_is_read_again_as_soon_as_a_window_resets(party, codex, on_codex):
+    codex.usage = usage(primary_window=window(100, resets_in=900))
+    await party.start(on_codex | LIMITED | {"llm.codex.usageLimit.pollIntervalMs": 3_600_000})
+    await until(lambda: party.chat.away)
+    codex.usage = usage()
+    party.clock.skip(900)
+    await until(lambda: not party.chat.away)
+
+
+@pytest.mark.parametrize("transport", ["responses", "websocket"])
+async def test_a_request_that_finds_the_quota_spent_pauses_until_the_reset(party, codex, on_codex, transport):
+    await party.start(on_codex | {"llm.codex.transport": transport})
+    error = {"type": "usage_limit_reached", "plan_type": "plus", "resets_at": party.clock.now() + 7200}
+    codex.answers.append(Refuse(429, {"error": error}))
+
+    await party.say(MINA, f"@{HARU.name} one")
+    await until(lambda: party.chat.away)
+    party.clock.skip(7000)
+    await party.say(MINA, f"@{HARU.name} two")
+    assert party.chat.away and len(codex.asked) == 1
+
+    party.clock.skip(200)
+    await until(lambda: not party.chat.away)
+    await party.say(MINA, f"@{HARU.name} three")
+    assert party.said().count("ok") == 1 and len(replies(codex)) == 2
