@@ -147,7 +147,7 @@ class _Page:
         return inert(
             prompt(
                 "whereabouts",
-                names=" or ".join(map(one_line, guild.me.names)),
+                names=" or ".join(map(one_line, dict.fromkeys((*runtime.names, *guild.me.names)))),
                 server=one_line(guild.name),
                 zone=runtime.timezone,
                 locale=runtime.default_locale,

@@ -42,7 +42,8 @@ class Server:
     @property
     def me(self) -> Me:
         me = self.guild.me
-        return replace(me, names=_names(me.names, self.records.workspace.read(SOUL)))
+        given = (*me.names, *self.services.settings.runtime.names)
+        return replace(me, names=_names(given, self.records.workspace.read(SOUL)))
 
     @property
     def rules(self) -> Rules:
@@ -101,5 +102,5 @@ class Server:
 
 
 @lru_cache(maxsize=256)
-def _names(on_discord: tuple[str, ...], soul: str) -> tuple[str, ...]:
-    return tuple(dict.fromkeys((*on_discord, *names_in(owners_words(soul)))))
+def _names(given: tuple[str, ...], soul: str) -> tuple[str, ...]:
+    return tuple(dict.fromkeys((*given, *names_in(owners_words(soul)))))

@@ -6,7 +6,7 @@ import re
 from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path
-from typing import get_args
+from typing import get_origin
 
 import structlog
 from pydantic import ValidationError
@@ -14,7 +14,7 @@ from pydantic_core import ErrorDetails
 
 from become_human.core.errors import Refusal
 from become_human.core.settings import Settings
-from become_human.core.settings.base import Section
+from become_human.core.settings.base import Section, section_in
 
 log = structlog.get_logger()
 
@@ -22,10 +22,11 @@ MAX_BYTES = 2**20
 _MAX_FAULTS = 5
 _MAX_SHOWN = 80
 # Where a secret is, or is pasted by mistake.
-_SECRET_KEY = re.compile(r"Env$|^search(\.apiKey)?$|langfuse$")
+_SECRET_KEY = re.compile(r"Env$|^search(\.apiKey)?$|langfuse$|^mcpServers\..*\.(env|headers|args|url)\b")
 # Pydantic's own words for these speak of Python.
 _ALLOWED = {
     "model_type": "It should be an object, in { }",
+    "dict_type": "It should be an object, in { }",
     "tuple_type": "It should be a list, in [ ]",
     "bool_type": "It should be true or false, without quotes",
     "int_type": "It should be a whole number, without quotes",
@@ -92,7 +93,7 @@ def _fault(details: ErrorDetails) -> str:
     key = "".join(f"[{step}]" if isinstance(step, int) else f".{step}" for step in steps)[1:] or "the file"
     value = details["input"]
     allowed = _ALLOWED.get(details["type"]) or details["msg"].removeprefix("Value error, ")
-    if isinstance(value, dict) and _sections_and_keys().get(key):
+    if isinstance(value, dict) and _paths(Settings, "").get(key):
         return f"{key}.{allowed}"  # A rule between two keys of a section, which names them itself.
     shown = "not usable" if _SECRET_KEY.search(key) else _shown(value)
     return f"{key} is {shown}. {allowed.replace('Input should', 'It should')}"
@@ -109,43 +110,38 @@ def _shown(value: object) -> str:
     return text if len(text) <= _MAX_SHOWN else text[:_MAX_SHOWN] + "…"
 
 
-def _keys(section: type[Section]) -> Iterator[tuple[str, type[Section] | None]]:
-    """Each key of a section, with the section that it opens, if any."""
-    for name, field in section.model_fields.items():
-        kinds = (field.annotation, *get_args(field.annotation))
-        yield (
-            field.alias or name,
-            next((k for k in kinds if isinstance(k, type) and issubclass(k, Section)), None),
-        )
-
-
-def _sections_and_keys(
-    section: type[Section] = Settings, prefix: str = ""
-) -> dict[str, type[Section] | None]:
-    paths: dict[str, type[Section] | None] = {}
-    for key, inner in _keys(section):
-        paths[prefix + key] = inner
-        if inner:
-            paths |= _sections_and_keys(inner, f"{prefix}{key}.")
+def _paths(section: type[Section], prefix: str) -> dict[str, bool]:
+    """Every key below a section, and whether it opens one of its own."""
+    paths: dict[str, bool] = {}
+    for field in section.model_fields.values():
+        inner = section_in(field.annotation)
+        paths[f"{prefix}{field.alias}"] = inner is not None
+        if inner and get_origin(field.annotation) not in (dict, tuple):
+            paths |= _paths(inner, f"{prefix}{field.alias}.")
     return paths
 
 
-def _unknown_keys(given: dict[str, object], section: type[Section], prefix: str) -> Iterator[str]:
-    known = dict(_keys(section))
-    for key, value in given.items():
+def _unknown_keys(given: object, section: type[Section], prefix: str) -> Iterator[str]:
+    known = {field.alias: field.annotation for field in section.model_fields.values()}
+    for key, value in given.items() if isinstance(given, dict) else ():
         if key not in known and key != "$schema":
-            nearest = _nearest(key, prefix)
+            nearest = _nearest(key, [f"{prefix}{each}" for each in known])
             yield f"Unknown key {_shown(prefix + key)} is ignored." + (
                 f" Did you mean {nearest}?" if nearest else ""
             )
-        elif (inner := known.get(key)) and isinstance(value, dict):
-            yield from _unknown_keys(value, inner, f"{prefix}{key}.")
+        elif inner := section_in(known.get(key)):
+            entries = {key: value}
+            if isinstance(value, list):
+                entries = {f"{key}[{number}]": each for number, each in enumerate(value)}
+            elif get_origin(known[key]) is dict:
+                entries = {f"{key}.{name}": each for name, each in value.items()}
+            for path, entry in entries.items():
+                yield from _unknown_keys(entry, inner, f"{prefix}{path}.")
 
 
-def _nearest(key: str, prefix: str) -> str | None:
+def _nearest(key: str, siblings: list[str]) -> str | None:
     """A key is misspelt in the right section, or else well spelt in the wrong one."""
-    paths = list(_sections_and_keys())
-    siblings = [path for path in paths if path.rpartition(".")[0] == prefix.rstrip(".")]
+    paths = list(_paths(Settings, ""))
     for candidates, cutoff in ((siblings, 0.75), (paths, 0.9), (siblings, 0.5)):
         names = {path.rpartition(".")[2].lower(): path for path in reversed(candidates)}
         if close := difflib.get_close_matches(key.rpartition(".")[2].lower(), names, 1, cutoff):

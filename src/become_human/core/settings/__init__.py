@@ -1,11 +1,12 @@
 """config.json as typed values. Every key has a default, so a file may hold any subset."""
 
 import re
+from typing import Annotated
 from zoneinfo import ZoneInfo
 
 from pydantic import Field, field_validator
 
-from become_human.core.settings.base import Name, Section
+from become_human.core.settings.base import FROM_LIST, Name, Section
 from become_human.core.settings.budget import Budget
 from become_human.core.settings.conversation import Conversation
 from become_human.core.settings.discord import Discord, Streaming
@@ -22,6 +23,8 @@ DEFAULT_HOME = "~/.discord-bot-become-human-2"
 class Runtime(Section):
     root_dir: Name = DEFAULT_HOME
     """The home, unless `--home` or `BECOME_HUMAN_HOME` names another."""
+    names: Annotated[tuple[Name, ...], FROM_LIST] = ()
+    """Names that it answers to in every server, besides its Discord names and those in SOUL.md."""
     default_locale: str = "ko-KR"
     """The language of fixed texts, and of answers when the chat gives no hint."""
     timezone: str = "Asia/Seoul"

@@ -1,7 +1,7 @@
 """What every section of config.json shares: camelCase keys, frozen values, and the kinds of value."""
 
 import re
-from typing import Annotated
+from typing import Annotated, get_args
 from urllib.parse import urlsplit
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, Strict
@@ -18,6 +18,13 @@ class Section(BaseModel):
         use_attribute_docstrings=True,
         allow_inf_nan=False,
     )
+
+
+def section_in(annotation: object) -> type[Section] | None:
+    """The section that a key opens, alone or in a list or a mapping."""
+    if isinstance(annotation, type) and issubclass(annotation, Section):
+        return annotation
+    return next(filter(None, map(section_in, get_args(annotation))), None)
 
 
 def _rising(span: tuple[int, int]) -> tuple[int, int]:
