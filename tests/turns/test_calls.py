@@ -76,11 +76,11 @@ def test_names_come_from_the_soul(soul, names):
     is the server down?"""
 )
 def test_questions_are_known_with_or_without_the_mark(text):
-    assert is_open(read(message(text), ME))
+    assert is_open(read(message(text), ME), busy=False)
 
 
 @each(
     "왜? | what? | 오늘 날씨 좋다 | 밥 먹는 사람 많더라 | what a day | see https://example.org/?q=something"
 )
 def test_remarks_are_not_open_questions(text):
-    assert not is_open(read(message(text), ME))
+    assert not is_open(read(message(text), ME), busy=False)

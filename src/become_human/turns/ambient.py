@@ -5,10 +5,12 @@ from dataclasses import replace
 from become_human.core.outcomes import Cause
 from become_human.turns import batching, gates, questions
 from become_human.turns.lines import Line, authors, ids
+from become_human.turns.signals import Occasion
 from become_human.turns.state import Question
 from become_human.turns.turn import Turn
 
-_MOST_QUESTIONS = 8
+_MOST_QUESTIONS = 16
+_STILL_OPEN = 600  # Seconds for which a question that nobody has answered is worth an answer.
 
 
 def overhear(turn: Turn, line: Line, silence: float) -> None:
@@ -30,24 +32,50 @@ def overhear(turn: Turn, line: Line, silence: float) -> None:
 
 
 def hold_if_open(turn: Turn, line: Line) -> bool:
-    wait = turn.state.rules.conversation.not_engaged.open_question_wait_ms
-    if wait is None or len(turn.state.questions) >= _MOST_QUESTIONS or not questions.is_open(line):
+    state, wait = turn.state, turn.state.rules.conversation.not_engaged.open_question_wait_ms
+    if wait is None or len(state.questions) >= _MOST_QUESTIONS:
         return False
-    turn.state = replace(turn.state, questions=(*turn.state.questions, Question(line, turn.after(wait))))
+    if not questions.is_open(line, busy=state.room.is_busy(turn.now)):
+        return False
+    question = Question(line, turn.after(wait), ambient=not state.engaged)
+    turn.state = replace(state, questions=(*state.questions, question))
     return True
 
 
 def drop_taken_up(turn: Turn, line: Line) -> None:
     busy = turn.state.room.is_busy(turn.now)
     if taken := [
-        held.line for held in turn.state.questions if questions.takes_up(line, held.line, busy=busy)
+        held.line
+        for held in turn.state.questions
+        if questions.takes_up(line, held.line, busy=busy, next_up=not held.put_off)
     ]:
         turn.release(ids(taken))
         turn.settle(taken, Cause.TAKEN_UP)
 
 
 def raise_questions(turn: Turn) -> None:
-    """People have had their chance."""
-    lines = tuple(held.line for held in turn.state.questions if held.due <= turn.now)
-    turn.release(ids(lines))
-    batching.gather(turn, lines, "ambient", turn.now)
+    """People have had their chance. Ambient looks are scarce, so a question may wait a while for the next."""
+    due = [held for held in turn.state.questions if held.due <= turn.now]
+    turn.release(ids(held.line for held in due))
+    if gate := gates.before_look(turn.state, "ambient", turn.now):
+        for held in due:
+            if held.ambient:
+                _put_off(turn, held, gate)
+        due = [held for held in due if not held.ambient]
+    if not due:
+        return
+    occasion: Occasion = "ambient" if all(held.ambient for held in due) else "follow_up"
+    joins_follow_ups = occasion == "follow_up" or (
+        turn.state.batch and turn.state.batch.occasion != "ambient"
+    )
+    if joins_follow_ups and any(held.ambient for held in due):
+        turn.state = replace(turn.state, ambient_look_at=turn.now)  # It shares a request, and still counts.
+    batching.gather(turn, tuple(held.line for held in due), occasion, turn.now)
+
+
+def _put_off(turn: Turn, held: Question, gate: gates.Gate) -> None:
+    if gate.until is None or gate.until > held.line.at + _STILL_OPEN:
+        turn.hold_back((held.line,), gate)
+    else:
+        later = replace(held, due=gate.until, put_off=True)
+        turn.state = replace(turn.state, questions=(*turn.state.questions, later))

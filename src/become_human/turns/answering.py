@@ -2,13 +2,13 @@
 
 from dataclasses import replace
 
+from become_human.core.events import Message
 from become_human.core.outcomes import Cause, Outcome
 from become_human.turns import attention, batching, gates
-from become_human.turns.lines import Lines, authors, ids, without
+from become_human.turns.lines import Lines, authors, ids, read, without
 from become_human.turns.signals import Answer, Cancel, Spoke
 from become_human.turns.state import Batch, Plan
 from become_human.turns.turn import Turn
-from become_human.turns.words import own_words, stems
 
 
 def begin_for_calls(turn: Turn, calls: Batch) -> None:
@@ -68,6 +68,19 @@ def end(turn: Turn, spoke: Spoke) -> None:
         turn.settle(answer.lines, Cause.SILENT, spoke.detail or "it found nothing to add")
 
 
+def note_own_post(turn: Turn, post: Message, to: frozenset[str] = frozenset()) -> None:
+    state, me = turn.state, turn.state.rules.me
+    line = read(post, me)
+    line = attention.weigh(replace(line, author_id=me.id, to=to or line.to), state.room, me, turn.now)
+    turn.state = replace(
+        state,
+        engaged=True,
+        unrelated=0,
+        room=state.room.after_speaking(line, turn.now),
+        rest_until=turn.after(state.rules.conversation.cooldown_ms),
+    )
+
+
 def _begin(turn: Turn, plan: Plan) -> None:
     lines = tuple(sorted((*plan.lines, *_same_breath(turn, plan.lines)), key=lambda line: line.at))
     claim(turn, ids(lines))
@@ -82,20 +95,16 @@ def _same_breath(turn: Turn, targets: Lines) -> Lines:
     return tuple(
         line
         for line in without(turn.state.open_lines, ids(targets))
-        if not line.for_others and (line.author_id in speakers or line.attention >= attention.AIMED)
+        if not line.for_others and (line.author_id in speakers or line.aimed >= attention.AIMED)
     )
 
 
 def _engage(turn: Turn, answer: Plan, spoke: Spoke) -> None:
     state, now = turn.state, turn.now
     joined_in_at = (*state.joined_in_at, now) if answer.occasion == "ambient" else state.joined_in_at
-    topic = stems(own_words(spoke.posts[0].text))
+    note_own_post(turn, spoke.posts[0], to=authors(answer.lines))
     turn.state = replace(
-        state,
-        engaged=True,
-        unrelated=0,
-        room=state.room.after_speaking(now, authors(answer.lines), topic),
-        rest_until=turn.after(state.rules.conversation.cooldown_ms),
+        turn.state,
         unprompted_at=state.unprompted_at if answer.prompted else now,
         joined_in_at=tuple(at for at in joined_in_at if now < at + gates.HOUR),
     )

@@ -8,6 +8,7 @@ from become_human.turns import ambient, answering, attention, batching, gates
 from become_human.turns.calls import calls_in, is_bare
 from become_human.turns.lines import Line, authors, ids, read
 from become_human.turns.signals import Heard, Owe, Reworded
+from become_human.turns.state import State
 from become_human.turns.turn import Turn
 
 MOST_CALLS = 200  # Waiting for one answer.
@@ -29,7 +30,7 @@ def hear(turn: Turn, heard: Heard) -> None:
         turn.effects.append(Outcome((message.id,), Cause.FROM_BOT))
         return
 
-    line = _weigh(turn, message)
+    line = weigh(turn.state, message, turn.now)
     if not heard.late:
         _notice(turn, line)
     if heard.barred:
@@ -50,7 +51,7 @@ def reword(turn: Turn, edit: Reworded) -> None:
     ways = calls_in(message, state.rules.me)
     if ways and not gates.switched_off(ways, state.rules):
         answering.claim(turn, (message.id,))
-        _accept_call(turn, message, _weigh(turn, message))
+        _accept_call(turn, message, weigh(turn.state, message, turn.now))
 
 
 def withdraw(turn: Turn, message_id: str) -> None:
@@ -60,16 +61,17 @@ def withdraw(turn: Turn, message_id: str) -> None:
         answering.cancel(turn)
 
 
-def _weigh(turn: Turn, message: Message) -> Line:
-    state = turn.state
-    line = read(message, state.rules.me)
+def weigh(state: State, message: Message, now: float) -> Line:
     owed = authors(line for held in (state.calls, state.plan, state.answer) if held for line in held.lines)
-    return replace(line, attention=attention.score(line, state.room, owed, turn.now))
+    me = state.rules.me
+    line = read(message, me)
+    goes_on = line.author_id in owed and not line.for_others  # Whoever awaits an answer still talks to it.
+    return attention.weigh(line, state.room, me, now, to_me=goes_on or bool(calls_in(message, me)))
 
 
 def _notice(turn: Turn, line: Line) -> None:
     """What any person's message changes, whatever becomes of it."""
-    turn.state = replace(turn.state, room=turn.state.room.after_hearing(turn.now), answers_in_a_row=0)
+    turn.state = replace(turn.state, room=turn.state.room.after_hearing(line, turn.now), answers_in_a_row=0)
     batching.note_typing(turn, line.author_id, typing=False)
     ambient.drop_taken_up(turn, line)
 
@@ -92,13 +94,13 @@ def _route(turn: Turn, line: Line, silence: float) -> None:
     if state.calls and line.author_id in authors(state.calls.lines):
         batching.let_caller_go_on(turn, state.calls)
 
-    if not (state.engaged or state.answer or line.attention >= attention.COMING_BACK):
+    if not (state.engaged or state.answer or line.aimed >= attention.COMING_BACK):
         ambient.overhear(turn, line, silence)
     elif line.attention >= attention.WORTH_A_LOOK or not state.room.is_busy(turn.now):
         batching.gather_follow_ups(turn, (line,))
     elif not ambient.hold_if_open(turn, line):
-        turn.settle((line,), Cause.LOW_ATTENTION)
+        turn.settle((line,), Cause.LOW_ATTENTION, f"{line.attention:.2f} {' '.join(line.movers)}")
 
-    if state.engaged and line.attention < attention.AIMED:
+    if state.engaged and line.aimed < attention.AIMED:
         limit = state.rules.conversation.engaged.disengage_after_unrelated_human_messages
         turn.state = replace(turn.state, unrelated=state.unrelated + 1, engaged=state.unrelated + 1 < limit)

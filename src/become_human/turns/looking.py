@@ -17,7 +17,7 @@ def begin(turn: Turn, batch: Batch) -> None:
     if gate := gates.before_look(state, occasion, turn.now):
         turn.hold_back(lines, gate)
         return
-    looked_at = turn.now if occasion == "ambient" else state.ambient_look_at
+    looked_at = turn.now if batch.occasion == "ambient" else state.ambient_look_at
     turn.state = replace(state, look=Looking(lines, occasion, ids(lines)), ambient_look_at=looked_at)
     turn.effects.append(Look(ids(lines), occasion))
 
@@ -80,7 +80,7 @@ def _targets(look: Looking, verdict: Verdict) -> Lines:
 def _plan(turn: Turn, look: Looking, verdict: Verdict, targets: Lines) -> None:
     aimed = verdict.aimed_at_me
     if aimed is None:
-        aimed = any(line.attention >= attention.AIMED for line in targets)
+        aimed = any(line.aimed >= attention.AIMED for line in targets)
     plan = Plan(targets, look.occasion, aimed, verdict.reason)
     if waiting := turn.state.plan:
         occasion = plan.occasion if plan.occasion == waiting.occasion else "follow_up"

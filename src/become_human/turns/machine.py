@@ -30,12 +30,22 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from become_human.core.events import Message
-from become_human.turns import ambient, answering, batching, hearing, looking
-from become_human.turns.attention import Room
-from become_human.turns.signals import Effect, Heard, Judged, Reworded, Signal, Spoke, Typed, Withdrawn
+from become_human.turns import ambient, answering, attention, batching, hearing, looking
+from become_human.turns.lines import read
+from become_human.turns.room import Room
+from become_human.turns.signals import (
+    Effect,
+    Heard,
+    Judged,
+    Reworded,
+    Signal,
+    Spoke,
+    Typed,
+    Volunteered,
+    Withdrawn,
+)
 from become_human.turns.state import LONG_AGO, Rules, State
 from become_human.turns.turn import Turn
-from become_human.turns.words import own_words, stems
 
 
 def step(state: State, signal: Signal, now: float, roll: float) -> tuple[State, tuple[Effect, ...]]:
@@ -55,6 +65,8 @@ def step(state: State, signal: Signal, now: float, roll: float) -> tuple[State, 
             looking.end(turn, signal)
         case Spoke():
             answering.end(turn, signal)
+        case Volunteered():
+            answering.note_own_post(turn, signal.message)
     _begin_what_is_due(turn)
     _leave_if_idle(turn)
     return turn.state, tuple(turn.effects)
@@ -64,15 +76,16 @@ def resume(rules: Rules, history: Sequence[Message], joined_in_at: Sequence[floa
     """The state after `history` (oldest first), with nothing pending. A call still owed is heard again."""
     settings = rules.conversation.engaged
     idle = settings.disengage_after_idle_ms / 1000
-    room, speaker, engaged = Room(), "", False
+    room, engaged = Room(), False
     for message in history:
+        if message.author.is_bot and message.author.id != rules.me.id:
+            continue
+        line = attention.weigh(read(message, rules.me), room, rules.me, message.at)
         if message.author.id == rules.me.id:
-            engaged = True
-            partner = message.reply_to.author_id if message.reply_to else speaker
-            room = room.after_speaking(message.at, frozenset({partner}), stems(own_words(message.text)))
-        elif not message.author.is_bot:
+            engaged, room = True, room.after_speaking(line, message.at)
+        else:
             engaged = engaged and message.at < room.stirred_at + idle
-            room, speaker = room.after_hearing(message.at), message.author.id
+            room = room.after_hearing(line, message.at)
 
     on_topic = room.lines_since < settings.disengage_after_unrelated_human_messages
     joined_last = max(joined_in_at, default=LONG_AGO)

@@ -75,7 +75,14 @@ class Spoke:
     detail: str = ""
 
 
-Signal = Heard | Reworded | Withdrawn | Typed | Woke | Judged | Spoke
+@dataclass(frozen=True, slots=True)
+class Volunteered:
+    """A post of the bot's own that no `Answer` asked for."""
+
+    message: Message
+
+
+Signal = Heard | Reworded | Withdrawn | Typed | Woke | Judged | Spoke | Volunteered
 
 
 # Effects

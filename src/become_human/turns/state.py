@@ -10,8 +10,8 @@ from dataclasses import dataclass, field
 from become_human.core.guild import Me
 from become_human.core.settings.conversation import Conversation
 from become_human.core.settings.discord import Discord
-from become_human.turns.attention import Room
 from become_human.turns.lines import Line, Lines, authors
+from become_human.turns.room import Room
 from become_human.turns.signals import Occasion
 
 NEVER, LONG_AGO = math.inf, -math.inf
@@ -39,6 +39,8 @@ class Batch:
 class Question:
     line: Line
     due: float
+    ambient: bool  # It was asked while the bot was not engaged, so the ambient gates apply.
+    put_off: bool = False  # People have had their chance, and it now waits for a gate to lift.
 
 
 @dataclass(frozen=True, slots=True)

@@ -1,0 +1,119 @@
+"""An outcome in a sentence, with the setting that would change it. The result is plain text."""
+
+import re
+from datetime import datetime, tzinfo
+
+from become_human.core.outcomes import Cause, Outcome
+from become_human.core.prose import one_line
+from become_human.core.texts import Language, Text
+
+_CAUSES = {
+    "called": Text(ko="불려서 답했어요.", en="It was called, so it answered."),
+    "followed_up": Text(ko="이어지는 대화라서 답했어요.", en="It answered, as the conversation went on."),
+    "joined_in": Text(ko="부르지 않았지만 대화에 끼었어요.", en="It joined in unasked."),
+    "reacted": Text(ko="이모지로 반응했어요.", en="It reacted with an emoji."),
+    "from_bot": Text(ko="다른 봇의 메시지에는 답하지 않아요.", en="It never answers another bot."),
+    "low_attention": Text(ko="자기한테 한 말 같지 않아 넘겼어요.", en="It did not seem meant for the bot."),
+    "taken_up": Text(ko="사람이 먼저 질문을 받았어요.", en="A person took the question up first."),
+    "withdrawn": Text(ko="답하기 전에 메시지가 지워졌어요.", en="The message was deleted before an answer."),
+    "silent": Text(ko="읽어 보고 가만히 있기로 했어요.", en="It looked, and chose to keep quiet."),
+    "left": Text(
+        ko="읽어 보고 대화에서 빠지기로 했어요.", en="It looked, and chose to leave the conversation."
+    ),
+    "gate": Text(ko="설정 때문에 말을 아꼈어요.", en="A setting held it back."),
+    "member_limit": Text(ko="짧은 시간에 너무 많이 불렸어요.", en="It was called too often in a short time."),
+    "no_permission": Text(ko="이 채널에 글을 쓸 권한이 없어요.", en="It lacks a permission to post there."),
+    "error": Text(ko="오류가 나서 답하지 못했어요.", en="An error kept it from answering."),
+    "budget": Text(ko="오늘 쓸 예산이 모자라요.", en="Too little of today's budget is left."),
+    "quota": Text(
+        ko="모델의 사용 한도에 걸려 쉬고 있었어요.", en="It was paused by the model's usage limit."
+    ),
+}
+_SETTINGS = {
+    "taken_up": "conversation.notEngaged.openQuestionWaitMs",
+    "budget": "budget.perServer, budget.overall, budget.memberShare",
+    "quota": "llm.fallbacks",
+}
+_OTHER_CAUSE = Text(ko="답하지 않았어요 ({cause}).", en="It did not answer ({cause}).")
+_SETTING = Text(ko="설정: {setting}.", en="Setting: {setting}.")
+_UNTIL = Text(ko="{time}에 풀려요.", en="That lifts at {time}.")
+_SCORED = Text(ko="주의 점수 {score} ({movers}).", en="Attention {score} ({movers}).")
+_SCORE = re.compile(r"([01]\.\d+) ([a-z_ ]*)")
+
+_UNSURE = Text(ko="모델의 확신이 부족했어요.", en="The model was not sure enough.")
+# By the last part of a gate's setting.
+_GATES = {
+    "enableMentions": Text(ko="멘션으로 부르기가 꺼져 있어요.", en="Calling by mention is off."),
+    "enableReplies": Text(ko="답장으로 부르기가 꺼져 있어요.", en="Calling by reply is off."),
+    "enableReactions": Text(ko="이모지 반응이 꺼져 있어요.", en="Reactions are off."),
+    "ambientEngagementEnabled": Text(ko="먼저 끼어들기가 꺼져 있어요.", en="Joining in unasked is off."),
+    "ambientMinSilenceMs": Text(
+        ko="사람들끼리 이야기하는 중이고, 열린 질문도 아니었어요.",
+        en="People were talking among themselves, and this was no open question.",
+    ),
+    "ambientDecisionCooldownMs": Text(
+        ko="끼어들지 살펴본 지 얼마 안 됐어요.", en="It had only lately considered joining in."
+    ),
+    "ambientMaxPerHour": Text(
+        ko="한 시간에 끼어들 수 있는 횟수를 다 썼어요.", en="It has joined in as often as it may in an hour."
+    ),
+    "minSecondsBetweenUnpromptedReplies": Text(
+        ko="묻지 않은 말을 한 지 얼마 안 됐어요.", en="It had only lately spoken unasked."
+    ),
+    "maxConsecutiveBotReplies": Text(
+        ko="사람이 말하기 전에는 더 말하지 않아요.", en="It says no more until a person has spoken."
+    ),
+    "ambientConfidenceThreshold": _UNSURE,
+    "replyConfidenceThreshold": _UNSURE,
+    "silentStayConfidenceThreshold": _UNSURE,
+}
+# The machine's own details. These stand in for the sentence of their cause.
+_DETAILS = {
+    "addressed to others": Text(ko="다른 사람에게 한 말이었어요.", en="It was said to someone else."),
+    "overtaken by a call": Text(
+        ko="그사이 불려서 그쪽에 답했어요.", en="A call came, and was answered instead."
+    ),
+    "overtaken by newer messages": Text(ko="새 메시지에 밀려났어요.", en="Newer messages took its place."),
+    "it found nothing to add": Text(ko="보탤 말이 없었어요.", en="It found nothing to add."),
+}
+# The features of the attention score, by what they are about.
+_ABOUT = {
+    "length asks asks_anyone own_topic": Text(ko="메시지의 내용과 길이", en="the wording and length"),
+    "newcomer author_lines author_pause author_goes_on author_in_talk": Text(
+        ko="글쓴이가 해 오던 말", en="what its author had been doing"
+    ),
+    "has_addressee lacks_usual_arrow replies_to_it named": Text(
+        ko="답장·멘션·이름", en="replies, mentions and names"
+    ),
+    "just_spoke lines_since time_since": Text(ko="봇이 말한 뒤 흐른 시간", en="how long ago the bot spoke"),
+    "spoke_in_between just_told_author talks_to_author talks_to_anyone asked_room": Text(
+        ko="봇이 말하던 상대", en="whom the bot was talking to"
+    ),
+    "author_last_told author_talks_to mutual": Text(
+        ko="글쓴이가 말하던 상대", en="whom its author was talking to"
+    ),
+    "echoes_last_line shares_topic": Text(ko="겹치는 낱말", en="words in common"),
+    "said_to_it said_to_others": Text(ko="누구에게 한 말로 보이는지", en="whom it seems to be said to"),
+}
+FEATURES = {name: text for names, text in _ABOUT.items() for name in names.split()}
+
+
+def explain(outcome: Outcome, language: Language, zone: tzinfo) -> str:
+    """`detail` may be a model's words about the chat, so the caller answers for who reads the result."""
+    cause, detail = outcome.cause, one_line(outcome.detail)
+    text, setting = _CAUSES.get(cause.value, _OTHER_CAUSE), _SETTINGS.get(cause.value)
+    if cause is Cause.GATE:
+        text, setting, detail = _GATES.get(detail.rpartition(".")[2], text), detail, ""
+    elif detail in _DETAILS:
+        text, detail = _DETAILS[detail], ""
+    elif cause is Cause.LOW_ATTENTION and (scored := _SCORE.fullmatch(outcome.detail)):
+        movers = (FEATURES[name].say(language) for name in scored[2].split() if name in FEATURES)
+        detail = _SCORED.say(language, score=scored[1], movers=", ".join(dict.fromkeys(movers)))
+    elif detail:
+        detail = f"({detail})"
+    parts = [text.say(language, cause=cause.value.replace("_", " ")), detail]
+    if outcome.until is not None:
+        parts.append(_UNTIL.say(language, time=f"{datetime.fromtimestamp(outcome.until, zone):%m-%d %H:%M}"))
+    if setting:
+        parts.append(_SETTING.say(language, setting=setting))
+    return " ".join(filter(None, parts))

@@ -1,0 +1,17 @@
+"""A short chat in each language, written by a language model. Its people are invented."""
+
+from importlib.resources import as_file, files
+
+from become_human.core.events import Message
+from become_human.core.texts import Language
+from become_human.replay.formats import read_log
+
+BOT_NAMES: dict[Language, str] = {
+    "ko": "하루",
+    "en": "Haru",
+}  # People call it, and it has no lines of its own.
+
+
+def sample(language: Language) -> list[Message]:
+    with as_file(files(__package__) / "chats" / f"{language}.jsonl") as path:
+        return read_log(path)

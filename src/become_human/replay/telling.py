@@ -1,0 +1,109 @@
+"""A replay as lines of plain text. Nothing that people or a model wrote can steer the terminal."""
+
+import re
+from collections.abc import Iterator
+from datetime import datetime, tzinfo
+
+from become_human.core.outcomes import Cause
+from become_human.core.prose import clipped, one_line
+from become_human.core.texts import Language, Text
+from become_human.core.why import explain
+from become_human.replay.run import Replay, Request, Said
+from become_human.turns.signals import Answer, Look
+
+_UNSAFE = re.compile(r"[\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+_INDENT = " " * 16
+
+_OCCASIONS = {
+    "called": Text(ko="불림", en="called"),
+    "follow_up": Text(ko="이어지는 대화", en="follow-up"),
+    "ambient": Text(ko="부르지 않음", en="unasked"),
+}
+_LOOKS = Text(ko="살펴봄 ({occasion}, 메시지 {count}개)", en="looks ({occasion}, messages: {count})")
+_SPEAKS = Text(ko="말함 ({occasion})", en="speaks ({occasion})")
+_DROPS = Text(ko="답을 쓰다가 올리지 않음 ({occasion})", en="writes, and posts nothing ({occasion})")
+_UP_TO_MODEL = Text(ko="말할지는 모델이 정해요.", en="A model would decide whether to speak.")
+_SAME = Text(ko="위와 같아요.", en="Likewise.")
+_DIFFERENCES = Text(ko="결과가 다른 메시지: {count}개", en="Messages that fare differently: {count}")
+_TOTALS = (
+    Text(ko="다른 사람의 메시지", en="messages by others"),
+    Text(ko="모델이 읽은 메시지", en="messages put to a model"),
+    Text(ko="살펴보기 요청", en="requests to look"),
+    Text(ko="답변 요청", en="requests to answer"),
+    Text(ko="요청 합계", en="requests in all"),
+)
+
+
+class Teller:
+    def __init__(self, language: Language, zone: tzinfo, *, has_model: bool) -> None:
+        self._language, self._zone, self._has_model = language, zone, has_model
+
+    def timeline(self, replay: Replay) -> Iterator[str]:
+        place, last_why = "", ""
+        for entry in replay.timeline:
+            event = entry.message if isinstance(entry, Said) else entry
+            moment = datetime.fromtimestamp(event.at, self._zone)
+            if (here := f"#{_safe(event.channel_id)}  {moment:%Y-%m-%d}") != place:
+                yield from ("", here)
+                place, last_why = here, ""
+            if isinstance(entry, Request):
+                yield f"{moment:%H:%M:%S}     >  {self._request(entry)}"
+                continue
+            yield self._message(entry)
+            if why := self._why(entry):
+                yield _INDENT + "- " + (_SAME.say(self._language) if why == last_why else why)
+            last_why = why
+        yield ""
+        yield from self.totals(replay)
+
+    def comparison(self, a: Replay, b: Replay) -> Iterator[str]:
+        differing = [pair for pair in zip(a.heard, b.heard, strict=True) if _fate(pair[0]) != _fate(pair[1])]
+        for one, other in differing:
+            yield self._message(one)
+            yield f"{_INDENT}A {self._why(one)}"
+            yield f"{_INDENT}B {self._why(other)}"
+        yield from ("", _DIFFERENCES.say(self._language, count=len(differing)), f"{'A':>8}{'B':>8}")
+        yield from self.totals(a, b)
+
+    def totals(self, *replays: Replay) -> Iterator[str]:
+        for label, *figures in zip(_TOTALS, *map(_figures, replays), strict=True):
+            yield "".join(f"{figure:8}" for figure in figures) + f"  {label.say(self._language)}"
+
+    def _message(self, said: Said) -> str:
+        message = said.message
+        score = " bot" if said.own else f"{said.attention:.2f}"
+        text = " ".join((message.text, *(f"[{file.filename}]" for file in message.attachments)))
+        moment = datetime.fromtimestamp(message.at, self._zone)
+        return f"{moment:%H:%M:%S}  {score}  {_safe(message.author.name)}: {clipped(_safe(text), 200)}"
+
+    def _why(self, said: Said) -> str:
+        if said.outcome is None:
+            return ""
+        if said.outcome.cause is Cause.SILENT and not self._has_model:
+            return _UP_TO_MODEL.say(self._language)
+        return _safe(explain(said.outcome, self._language, self._zone))
+
+    def _request(self, request: Request) -> str:
+        asked, language = request.asked, self._language
+        occasion = _OCCASIONS[asked.occasion].say(language)
+        if isinstance(asked, Answer):
+            told = (_DROPS if request.draft is None else _SPEAKS).say(language, occasion=occasion)
+            return f"{told}: {_safe(request.draft)}" if request.draft else told
+        told = _LOOKS.say(language, occasion=occasion, count=len(asked.message_ids))
+        if self._has_model and (verdict := request.judged and request.judged.verdict):
+            told += f": {verdict.action} {verdict.confidence:.2f} {_safe(verdict.emoji or '')}".rstrip()
+        return told
+
+
+def _fate(said: Said) -> tuple[object, ...]:
+    cause = said.outcome and said.outcome.cause
+    return said.looked, cause, said.outcome and cause is Cause.GATE and said.outcome.detail
+
+
+def _figures(replay: Replay) -> tuple[int, ...]:
+    heard, looks, answers = replay.heard, len(replay.requests(Look)), len(replay.requests(Answer))
+    return len(heard), sum(said.looked for said in heard), looks, answers, looks + answers
+
+
+def _safe(text: str) -> str:
+    return _UNSAFE.sub("�", one_line(text))

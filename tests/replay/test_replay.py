@@ -1,0 +1,130 @@
+import asyncio
+import json
+import os
+import subprocess
+import sys
+from dataclasses import replace
+
+import pytest
+
+from become_human.cli.replay import replay
+from become_human.core.errors import Refusal
+from become_human.core.outcomes import Cause
+from become_human.replay.casting import cast
+from become_human.replay.run import play
+from become_human.replay.samples import BOT_NAMES, sample
+from become_human.turns.signals import Answer, Look
+from standins.model import KEY, ModelServer
+from standins.timeline import ME, message, rules_with
+
+
+def played(*rows):
+    """Each row is (seconds, who, text), and perhaps whom it replies to."""
+    messages = [
+        message(text, who, id=str(number), at=at, reply_to=to[0] if to else None)
+        for number, (at, who, text, *to) in enumerate(rows)
+    ]
+    return play(cast(messages, ME.id)[1], rules_with({}))
+
+
+def write_log(path, *texts):
+    row = {"channel": "c", "author": "mina", "time": "2025-03-01T09:30:00Z"}
+    path.write_text("\n".join(json.dumps(row | {"id": str(n), "text": t}) for n, t in enumerate(texts)))
+    return path
+
+
+def files_in(folder):
+    return {path: path.read_bytes() for path in folder.rglob("*") if path.is_file()}
+
+
+@pytest.mark.parametrize("language", ["ko", "en"])
+def test_a_sample_shows_a_call_a_follow_up_and_an_open_question(language):
+    me, messages = cast(sample(language), BOT_NAMES[language])
+
+    result = play(messages, replace(rules_with({}), me=me))
+    assert [request.asked.message_ids for request in result.requests(Answer)] == [("7",)]
+    looks = [request.asked for request in result.requests(Look)]
+    assert Look(("8",), "follow_up") in looks and Look(("21",), "ambient") in looks
+    assert all(said.outcome for said in result.heard)
+
+
+def test_a_logged_answer_earns_no_look_for_its_question():
+    before = [(0, "jun", "비 온다"), (30, "mina", "엑셀 매크로 잘 아는 사람")]
+    after = [(35, ME.id, "내가 봐줄게", "mina"), (40, "mina", "오 고마워", ME.id), (90, "mina", "이거야")]
+    result = played(*before, *after)
+    assert [said.looked for said in result.heard] == [True, False, True, True]
+    assert [said.attention for said in result.heard[:2]] == [s.attention for s in played(*before).heard]
+    assert played(*before, after[0]).said["1"].outcome.cause is Cause.GATE
+
+
+def test_without_a_model_it_needs_no_home_and_makes_none(tmp_path):
+    log = write_log(tmp_path / "log.jsonl", "Hanul, are you there?", "never mind")
+    homes = dict.fromkeys(("HOME", "USERPROFILE"), str(tmp_path)) | {"BECOME_HUMAN_HOME": str(tmp_path / "h")}
+    arguments = [str(log), "--as", "Hanul", "--no-model", "--json", "--set", "conversation.cooldownMs=[0,0]"]
+    command = [sys.executable, "-m", "become_human", "replay", *arguments]
+    done = subprocess.run(command, env=os.environ | homes, capture_output=True, check=True)
+    rows = [json.loads(line) for line in done.stdout.splitlines()]
+    assert [(row["id"], row["look"], row["attention"] > 0.9) for row in rows] == [
+        ("0", True, True),
+        ("1", True, True),
+    ]
+    assert list(tmp_path.iterdir()) == [log]
+
+
+def test_two_settings_are_put_side_by_side(capsys):
+    replay(sample="en", no_model=True, compare=("conversation.notEngaged.ambientEngagementEnabled=false",))
+    shown = capsys.readouterr().out
+    assert "B Joining in unasked is off." in shown
+    a, b = shown.splitlines()[-1].split()[:2]
+    assert int(a) > int(b) > 0
+
+
+@pytest.mark.parametrize(
+    ("change", "complaint"),
+    [
+        ("cooldownMs=[0,0]", "Did you mean conversation.cooldownMs"),
+        ("conversation.cooldownMs=[9,1]", "shortest, longest"),
+        ("conversation.cooldownMs=soon", "should be JSON"),
+        ("conversation.cooldownMs", "KEY=VALUE"),
+    ],
+)
+def test_a_bad_setting_is_refused(change, complaint):
+    with pytest.raises(Refusal, match=complaint):
+        replay(sample="en", no_model=True, changes=(change,))
+
+
+def test_chat_text_cannot_steer_the_terminal(tmp_path, capsys):
+    replay(write_log(tmp_path / "log.jsonl", "\x1b[2J[bold]hi[/bold]\n09:00:00 fake"), no_model=True)
+    assert "mina: �[2J[bold]hi[/bold] 09:00:00 fake\n" in capsys.readouterr().out
+
+
+async def test_with_a_model_it_shows_verdicts_and_drafts_and_changes_nothing(tmp_path, capsys, monkeypatch):
+    monkeypatch.setenv("OPENAI_API_KEY", KEY)
+    monkeypatch.setattr("become_human.cli.start.start_logging", lambda: None)
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "workspace").mkdir()
+    (tmp_path / "workspace" / "SOUL.md").write_text("Name / nickname: Momo\nLoves plums.\n")
+    log = write_log(tmp_path / "log.jsonl", "Momo, hello")
+    later = {
+        "id": "9",
+        "channel": "c",
+        "author": "mina",
+        "time": "2025-03-01T09:31:00Z",
+        "text": "and pears?",
+    }
+    log.write_text(log.read_text() + "\n" + json.dumps(later))
+    async with ModelServer() as model:
+        llm = {"provider": "openai-compatible", "baseURL": model.url}
+        (tmp_path / "config.json").write_text(json.dumps({"llm": llm}))
+        model.script("decide", json.dumps({"action": "reply", "confidence": 0.9, "reason": "she asks"}))
+        model.script("reply", "hi mina", "pears too")
+        before = files_in(tmp_path)
+        await asyncio.to_thread(replay, log, home=tmp_path)
+
+    shown = capsys.readouterr().out
+    for part in ("speaks (called): hi mina", "reply 0.90", "(she asks)", "speaks (follow-up): pears too"):
+        assert part in shown
+    first, second = model.asked("reply")
+    assert "Loves plums" in first.prompt and "and pears" not in first.prompt and "hi mina" in second.prompt
+    assert not first.tool_names
+    assert files_in(tmp_path) == before
