@@ -6,7 +6,9 @@ from structlog.testing import capture_logs
 from become_human.core.errors import Refusal
 from become_human.core.settings.llm import Llm
 from become_human.models.asking import ModelFailure
+from standins.codex import CodexServer, usage
 from standins.model import KEY, ModelServer, Say
+from standins.party import until
 
 
 @pytest.fixture
@@ -104,3 +106,17 @@ def test_an_entry_takes_neither_the_name_nor_the_price_of_another_providers_mode
         ("mini", False),
         ("gpt-6.1-sol", True),
     ]
+
+
+async def test_a_paused_subscription_with_a_fallback_is_not_away(party):
+    async with CodexServer() as codex:
+        codex.log_in(party.home.root / "codex-auth.json")
+        codex.usage = usage(99)
+        await party.start(
+            {f"llm.codex.{key}": url for key, url in codex.settings.items()}
+            | {"llm.provider": "openai-codex", "llm.codex.usageLimit.enabled": True}
+            | {"llm.fallbacks": [{"provider": "openai-compatible"}]}
+        )
+        await until(lambda: party.bot.services.models.lineup.account.paused)
+        await party.ask()
+        assert (party.said(), party.chat.away, codex.asked) == (["ok"], False, [])
