@@ -111,7 +111,8 @@ class Party:
         os.environ["OPENAI_API_KEY"] = KEY
         self._changes |= changes or {}
         llm = {"llm.provider": "openai-compatible", "llm.baseURL": self.model.url}
-        settings = settings_with(NO_WAITS | llm | self._changes)
+        self.config = NO_WAITS | llm | self._changes
+        settings = settings_with(self.config)
         models = Models(settings, self.home, self.clock)
         self._running.push_async_callback(models.aclose)
         services = Services(

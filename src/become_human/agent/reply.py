@@ -37,10 +37,9 @@ class Reply:
     ) -> None:
         self._scene, self._errand, self._occasion = scene, errand, occasion
         self._habits, self._show, self._speaker = habits, show, ""
-        window, context = errand.models.context_window("reply"), scene.view.settings.context
         # With a very small window, the conversation matters more than the tools.
-        self._tools = tools if _tokens(tools) < window / 2 else []
-        self._tooling = Tooling(self._tools, min(context.max_tool_result_chars, window // 4))
+        self._tools = tools if _tokens(tools) < errand.models.context_window("reply") / 2 else []
+        self._tooling = Tooling(self._tools)
         self._later: list[ModelMessage] = []
 
     async def write(self) -> str:

@@ -30,9 +30,8 @@ MOST_STEPS, MOST_CALLS_AT_ONCE = 8, 8
 
 
 class Tooling:
-    def __init__(self, tools: Sequence[Tool], longest_result: int) -> None:
+    def __init__(self, tools: Sequence[Tool]) -> None:
         self._tools = {tool.definition.name: tool for tool in tools}
-        self._longest_result = longest_result
         self._made: set[str] = set()
         self._steps = 0
         self.over = False
@@ -46,7 +45,7 @@ class Tooling:
             result = (
                 await self._call(errand, call) if number < MOST_CALLS_AT_ONCE else Result("Too many calls.")
             )
-            text = clipped(inert(redact(result.text)), self._longest_result)
+            text = clipped(inert(redact(result.text)), errand.longest_result)
             parts.append(
                 ToolReturnPart(call.tool_name, text.encode(errors="replace").decode(), call.tool_call_id)
             )

@@ -3,8 +3,14 @@
 from become_human.cli.options import HomeOption
 
 
-def run(*, home: HomeOption = None) -> None:
-    """Connect to Discord and take part in every allowed channel, until stopped."""
+def run(*, home: HomeOption = None, health_port: int | None = None) -> None:
+    """Connect to Discord and take part in every allowed channel, until stopped. It never prompts.
+
+    Parameters
+    ----------
+    health_port
+        Serve /healthz and /metrics on this port, whatever health.port says.
+    """
     import asyncio
 
     from become_human.cli.start import start
@@ -12,4 +18,4 @@ def run(*, home: HomeOption = None) -> None:
     opened, settings = start(home)  # Before the slow imports, so that a bad setting is refused at once.
     from become_human.cli.serving import serve
 
-    asyncio.run(serve(opened, settings))
+    asyncio.run(serve(opened, settings, health_port))

@@ -5,7 +5,7 @@ from collections import deque
 
 class Allowance:
     def __init__(self, most: int, seconds: float) -> None:
-        self._most, self._seconds = most, seconds
+        self.most, self._seconds = most, seconds
         self._uses: deque[tuple[float, str]] = deque()
 
     def use(self, member_id: str, now: float) -> None:
@@ -14,7 +14,7 @@ class Allowance:
     def is_spent(self, member_id: str, now: float) -> bool:
         while self._uses and self._uses[0][0] <= now - self._seconds:
             self._uses.popleft()
-        return sum(user == member_id for _, user in self._uses) >= self._most
+        return sum(user == member_id for _, user in self._uses) >= self.most
 
     def clear(self) -> None:
         self._uses.clear()

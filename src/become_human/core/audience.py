@@ -28,7 +28,7 @@ class Audiences:
         remembered: Callable[[str], Channel | None] = lambda _: None,
         allowed: Callable[[str], bool] = lambda _: True,
     ) -> None:
-        self.guild, self._remembered, self._allowed = guild, remembered, allowed
+        self.guild, self._remembered, self.allowed = guild, remembered, allowed
         self._everyone = guild.roles.get(guild.id, Role(guild.id, 0))
         self._roles = [role for role in guild.roles.values() if not role.is_bots and role.id != guild.id]
         self._contains: dict[tuple[tuple[Overwrite, ...], tuple[Overwrite, ...] | None], bool] = {}
@@ -61,7 +61,7 @@ class Audiences:
 
     @cached_property
     def _commons(self) -> list[Channel]:
-        channels = [c for c in self.guild.channels.values() if not c.parent_id and self._allowed(c.id)]
+        channels = [c for c in self.guild.channels.values() if not c.parent_id and self.allowed(c.id)]
         # Where the bot serves staff channels only, those are all that there is to go by.
         return [channel for channel in channels if self._is_common(channel)] or channels
 

@@ -34,7 +34,8 @@ CALLS, UNASKED, UPKEEP = 32, 8, 2
 
 class Models:
     def __init__(self, settings: Settings, home: Home, clock: Clock) -> None:
-        self._settings, self._clock = settings, clock
+        self._settings, self._home, self._clock = settings, home, clock
+        self._replaced: list[Lineup | Purse] = []  # Requests under way may still be using them.
         self.lineup, self.purse = Lineup(settings, home, clock), Purse(settings, home, clock)
         lanes = {Need.CALL: CALLS, Need.UNPROMPTED: UNASKED, Need.UPKEEP: UPKEEP}
         self._lanes = {need: asyncio.Semaphore(most) for need, most in lanes.items()}
@@ -53,6 +54,25 @@ class Models:
                 if not metering.has_price(line.model):
                     fix = f"Set {line.key}.price, or a cap in tokens"
                     log.warning(f"The cap in dollars does not hold for a model of unknown price. {fix}")
+
+    async def adopt(self, settings: Settings) -> None:
+        """Raises Refusal, and changes nothing, if the new models cannot answer a call."""
+        old = self._settings
+        if settings.llm != old.llm:
+            lineup = Lineup(settings, self._home, self._clock)
+            try:
+                await lineup.check()
+            except BaseException:
+                await lineup.aclose()
+                raise
+            self._replaced.append(self.lineup)
+            self.lineup = lineup
+        if (settings.budget, settings.runtime.timezone) != (old.budget, old.runtime.timezone):
+            self._replaced.append(self.purse)
+            self.purse = Purse(settings, self._home, self._clock)
+            self._pictures.most = settings.budget.pictures_per_hour
+        self._settings = settings
+        vars(self).pop("_painter", None)
 
     async def ask(self, request: Request, on_text: OnText | None = None) -> ModelResponse:
         """One answer, with text or tool calls in it. Raises ModelFailure."""
@@ -126,7 +146,7 @@ class Models:
         return (self.lineup.ready(purpose) or self.lineup.chain(purpose))[0].context_window
 
     async def aclose(self) -> None:
-        closing = (self.lineup, self.purse, self._exporter)
+        closing = (*self._replaced, self.lineup, self.purse, self._exporter)
         await asyncio.gather(*(part.aclose() for part in closing if part))
 
     @cached_property

@@ -8,6 +8,7 @@ import structlog
 
 from become_human.core.commands import Click, Command, Invocation, Response
 from become_human.core.events import Event, Posted, place_of
+from become_human.core.settings import Settings
 from become_human.runtime.commands import desk
 from become_human.runtime.seat import Seat
 from become_human.runtime.server import Server
@@ -66,6 +67,13 @@ class Bot:
             for guild_id, seat in self._seats.items():
                 with self._failing_alone(guild_id):
                     seat.server.close()
+
+    async def adopt(self, settings: Settings) -> None:
+        """From the next message on. Raises `Refusal`, and changes nothing, if they cannot work."""
+        served = set(self.guild_ids)
+        await self.services.adopt(settings)
+        for guild_id in set(self.guild_ids) - served:
+            self.arrive(guild_id)
 
     def arrive(self, guild_id: str) -> None:
         self._present.add(guild_id)

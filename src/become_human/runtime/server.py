@@ -55,9 +55,8 @@ class Server:
         return language_of(self.guild.locale or self.services.settings.runtime.default_locale)
 
     def audiences(self) -> Audiences:
-        guild = self.guild
-        if self._audiences is None or self._audiences.guild is not guild:
-            allowed = self.services.settings.discord.allows_channel
+        guild, allowed = self.guild, self.services.settings.discord.allows_channel
+        if not self._audiences or (self._audiences.guild, self._audiences.allowed) != (guild, allowed):
             self._audiences = Audiences(guild, self.records.state.places.get, allowed)
         return self._audiences
 

@@ -2,10 +2,11 @@
 
 import asyncio
 from collections import Counter
+from contextlib import suppress
 
 from become_human.agent.speech import Habits
 from become_human.core.outcomes import Cause
-from become_human.core.ports import Chat, Clock
+from become_human.core.ports import Chat, ChatError, Clock
 from become_human.core.settings import Settings
 from become_human.models.pool import Models
 from become_human.runtime.tasks import Tasks
@@ -27,10 +28,24 @@ class Services:
         self._built_in: list[Tool] = []
 
     async def open(self) -> None:
-        private = [self.home.root, self.home.root / ".env", self.home.config_path]
-        self._built_in = await asyncio.to_thread(built_in, self.settings, private)
+        await self._equip(self.settings)
         self.timers.start(self._mcp.run())
-        self.timers.start(self.models.watch(self.chat.set_away))
+        self._watching = self.timers.start(self.models.watch(self.chat.set_away))
+
+    async def adopt(self, settings: Settings) -> None:
+        lineup = self.models.lineup
+        await self.models.adopt(settings)
+        await self._equip(settings)
+        self.settings = settings
+        if self.models.lineup is not lineup:
+            self._watching.cancel()
+            self._watching = self.timers.start(self.models.watch(self.chat.set_away))
+            with suppress(ChatError):
+                await self.chat.set_away(self.models.lineup.paused)
 
     def tools(self, guild_id: str) -> list[Tool]:
         return [*self._built_in, *self._mcp.offered(guild_id)]
+
+    async def _equip(self, settings: Settings) -> None:
+        private = [self.home.root, self.home.root / ".env", self.home.config_path]
+        self._built_in = await asyncio.to_thread(built_in, settings, private)

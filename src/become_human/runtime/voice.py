@@ -1,8 +1,9 @@
 """The bot's looks and answers in one channel, from the model's request to the finished post."""
 
+import asyncio
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
-from dataclasses import asdict
+from dataclasses import asdict, replace
 
 import structlog
 
@@ -12,6 +13,7 @@ from become_human.agent.decide import decide
 from become_human.agent.fitting import Bookmark
 from become_human.agent.reply import Reply
 from become_human.core.allowance import Allowance
+from become_human.core.emoji import emoji_for
 from become_human.core.events import Message, Posted
 from become_human.core.outcomes import Cause
 from become_human.core.ports import ChatError, Forbidden
@@ -69,6 +71,10 @@ class Voice:
             return Judged(None, str(error))
         if verdict.action == "reply":
             self._last_look = traced
+        if verdict.emoji and verdict.action == "react":
+            verdict = replace(
+                verdict, emoji=await asyncio.to_thread(emoji_for, verdict.emoji, scene.view.guild)
+            )
         return Judged(verdict)
 
     async def answer(self, answer: Answer) -> Spoke:

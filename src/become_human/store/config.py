@@ -1,9 +1,11 @@
 """Finding the home, and loading its environment and settings. An existing config.json is never written."""
 
 import io
+import json
 import os
 import tempfile
 from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
 
 from dotenv import dotenv_values
@@ -11,6 +13,7 @@ from dotenv import dotenv_values
 from become_human.core.errors import Refusal
 from become_human.core.secrets import keep_secret
 from become_human.core.settings import DEFAULT_HOME, Settings
+from become_human.core.settings.reference import SCHEMA_FILE, json_schema
 from become_human.store.config_file import parse_settings, read_text, warn
 from become_human.store.files import make_folder, write_atomically
 from become_human.store.home import Home, full_path
@@ -31,12 +34,20 @@ def open_home(
     if on_environment:
         on_environment()
     _furnish(home)
+    _write_schema(home)
     if home.moved_from and (unused := home.root / "config.json").exists():
         warn(unused, f"This file is not read: the settings come from {home.config_path}.")
     return home, read_settings(home.config_path)
 
 
-def read_settings(path: Path) -> Settings:
+def reread(home: Home, *, quietly: bool) -> Settings:
+    """After an edit, which may name a key that has been added to `.env` since the start."""
+    for folder in filter(None, (Path.cwd(), home.root, home.moved_from)):
+        _load_env(folder)
+    return read_settings(home.config_path, quietly=quietly)
+
+
+def read_settings(path: Path, *, quietly: bool = False) -> Settings:
     """Read config.json, log what is doubtful in it, and keep the secrets that it names out of the logs."""
     settings, doubts = parse_settings(path)
     names = [settings.discord.token_env, *(model.api_key_env for model in settings.llm.entries().values())]
@@ -47,9 +58,17 @@ def read_settings(path: Path) -> Settings:
         keep_secret(os.environ.get(name, ""))
     if settings.search.api_key:
         keep_secret(settings.search.api_key.get_secret_value())
-    for doubt in doubts:
+    for doubt in () if quietly else doubts:
         warn(path, doubt)
     return settings
+
+
+def _write_schema(home: Home) -> None:
+    """Beside config.json, where an editor finds it for completion. It follows upgrades."""
+    path, schema = home.config_path.with_name(SCHEMA_FILE), json_schema().encode()
+    with suppress(OSError):  # The folder of a moved home may be read-only, and the bot runs without this.
+        if not path.exists() or path.read_bytes() != schema:
+            write_atomically(path, schema)
 
 
 def secret(env_name: str, what: str) -> str:
@@ -94,9 +113,8 @@ def _furnish(home: Home) -> None:
         make_folder(home.root)
         tempfile.TemporaryFile(dir=home.root).close()
         if not os.path.lexists(home.config_path):
-            write_atomically(
-                home.config_path, Settings().model_dump_json(by_alias=True, indent=2) + "\n", private=True
-            )
+            defaults = {"$schema": SCHEMA_FILE} | Settings().model_dump(mode="json", by_alias=True)
+            write_atomically(home.config_path, json.dumps(defaults, indent=2) + "\n", private=True)
     except OSError as error:
         raise Refusal(
             f"Cannot write to the home {home.root}: {error.strerror}.\n"

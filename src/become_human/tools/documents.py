@@ -37,10 +37,9 @@ async def text_of(data: bytes, media_type: str = "", charset: str | None = None)
 
 def part_of(errand: Errand, text: str, offset: int, max_bytes: int = 0) -> str:
     """As much as one result holds. Where to read on is said first, since a result is cut from its end."""
-    room = min(errand.settings.context.max_tool_result_chars, errand.models.context_window("reply") // 4)
     if not 0 <= offset < len(text):
         raise Declined(f"The offset should be from 0 to {len(text) - 1}.")
-    part = text[offset : offset + max(room - _HEADING_CHARS, _HEADING_CHARS)]
+    part = text[offset : offset + max(errand.longest_result - _HEADING_CHARS, _HEADING_CHARS)]
     if max_bytes > 0:
         part = part.encode(errors="replace")[:max_bytes].decode(errors="ignore")
     end = offset + len(part)

@@ -50,6 +50,11 @@ class Errand:
     def settings(self) -> Settings:
         return self.view.settings
 
+    @property
+    def longest_result(self) -> int:
+        """In characters. A small model's window must hold several."""
+        return min(self.settings.context.max_tool_result_chars, self.models.context_window("reply") // 4)
+
     def request(self, reference: str | None = None) -> Message:
         """The message that asked for this, whose author it is done for. Only one being answered counts."""
         if reference:
