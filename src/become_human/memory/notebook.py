@@ -5,8 +5,9 @@ saves meanwhile is kept. The owner's own lines are never touched by a change to 
 """
 
 import asyncio
-from collections.abc import Callable, Collection, Sequence
-from dataclasses import replace
+from collections.abc import Awaitable, Callable, Collection, Sequence
+from dataclasses import dataclass, replace
+from itertools import accumulate
 
 from become_human.core.errors import Declined
 from become_human.core.ports import Clock
@@ -26,6 +27,14 @@ from become_human.store.records import Records
 
 class Stale(Declined):
     """The file is no longer what the change was made for."""
+
+
+@dataclass(frozen=True, slots=True)
+class Amendment:
+    path: str
+    add: Sequence[Note] = ()
+    retire: Collection[Note] = ()
+    budget: int | None = None  # Characters of the file, or of a persona file's notes. The oldest make room.
 
 
 class Notebook:
@@ -51,8 +60,23 @@ class Notebook:
         channel_id: str = "",
     ) -> Change | None:
         """None when nothing came of it. Raises `Declined` for a file that cannot be read back whole."""
+        changes = await self.apply([Amendment(path, add, retire)], by=by, channel_id=channel_id)
+        return changes[0] if changes else None
+
+    async def apply(
+        self,
+        amendments: Sequence[Amendment],
+        *,
+        by: str,
+        channel_id: str = "",
+        check: Callable[[], Awaitable[None]] | None = None,
+    ) -> list[Change]:
+        """`check` runs first and may raise `Stale`. No erasure can come between it and the writing."""
         async with self._records.writing:
-            return await asyncio.to_thread(self._amend, path, add, retire, by, channel_id)
+            if check:
+                await check()
+            changes = [await asyncio.to_thread(self._amend, each, by, channel_id) for each in amendments]
+        return [change for change in changes if change]
 
     async def replace(
         self, path: str, revision: Callable[[str | None], str | None], *, by: str, channel_id: str = ""
@@ -80,13 +104,17 @@ class Notebook:
         self._records.journal.revise(lambda each: replace(each, undone=True) if each.id == key else each)
         return change
 
-    def _amend(
-        self, path: str, add: Sequence[Note], retire: Collection[Note], by: str, channel_id: str
-    ) -> Change | None:
+    def _amend(self, amendment: Amendment, by: str, channel_id: str) -> Change | None:
+        path = amendment.path
         page = self._records.shelves.read_text(path) or ""
         held = notes_in(page)
-        went = [note for note in held if note in retire]
-        came = [note for note in dict.fromkeys(add) if note.text and note not in held]
+        went = [note for note in held if note in amendment.retire]
+        came = [note for note in dict.fromkeys(amendment.add) if note.text and note not in held]
+        if came and amendment.budget is not None:
+            notes = [*sorted((n for n in held if n not in went), key=lambda note: note.stamp.day), *came]
+            fitting = _newest_that_fit(notes, amendment.budget - _owners_share(path, page))
+            came = [note for note in came if note in fitting]
+            went = [note for note in held if note not in fitting] if came else went
         if not (went or came):
             return None
         kept = "\n".join(entry.raw for entry in entries(page) if entry.note not in went)
@@ -111,3 +139,15 @@ class Notebook:
             at=now, path=path, whole=whole, before=before, after=after, by=by, channel_id=channel_id
         )
         return self._records.journal.add(change)
+
+
+def _owners_share(path: str, page: str) -> int:
+    if path in (SOUL, GROUP):
+        return 0
+    return 1 + sum(len(entry.raw) + 1 for entry in entries(page) if not entry.note)
+
+
+def _newest_that_fit(notes: Sequence[Note], room: int) -> set[Note]:
+    """By age alone, so that what a private channel pushes out tells nothing of what was said there."""
+    totals = accumulate(len(str(note)) + 1 for note in reversed(notes))
+    return {note for note, total in zip(reversed(notes), totals, strict=True) if total <= room}

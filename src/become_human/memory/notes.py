@@ -21,7 +21,8 @@ _STAMP = re.compile(
     r"<!-- from=(?P<source>\w+)(?: day=(?P<day>\d{4}-\d\d-\d\d))?(?: by=(?P<by>[\w,]+))?"
     r"(?: about=(?P<about>[\w,]+))?(?: said=(?P<said>[\w,]+))?(?: window=(?P<first>\w+)-(?P<last>\w+))? -->"
 )
-_FIELD = re.compile(r"\b(?:from|day|by|about|said|window) ?=", re.IGNORECASE)
+# Not in a link's query, which may well have a `from=` of its own.
+_FIELD = re.compile(r"(?<![\w?&])(?:from|day|by|about|said|window) ?=", re.IGNORECASE)
 _BULLET = re.compile(r"\s*(?:[-*+]|\d{1,3}[.)])\s+")
 
 
@@ -53,7 +54,8 @@ class Note:
     @classmethod
     def of(cls, words: str, stamp: Stamp) -> "Note":
         """A model's words made safe to store: one line, which can neither close nor fake a stamp."""
-        return cls(one_line(words.replace("<!-", "‹!-").replace("->", "→")).lstrip("-*# "), stamp)
+        words = one_line(words.encode(errors="replace").decode().replace("<!-", "‹!-").replace("->", "→"))
+        return cls(re.sub(r"^(?:[-*#]+ )+", "", words), stamp)
 
     @property
     def dated(self) -> str:
@@ -85,7 +87,7 @@ def notes_in(page: str) -> list[Note]:
 def owners_words(page: str) -> str:
     """The page without notes and comments."""
     own = "\n".join(entry.raw for entry in entries(page) if not (entry.note or entry.damaged))
-    lines = (line.rstrip() for line in without_comments(own).splitlines() if line != _LEARNED)
+    lines = (line.rstrip() for line in without_comments(own).splitlines() if not _is_learned(line))
     return re.sub(r"\n{3,}", "\n\n", "\n".join(lines)).strip("\n")
 
 
@@ -102,7 +104,7 @@ def with_notes(path: str, page: str, notes: Sequence[Note]) -> str:
     at = len(lines)
     if notes and path in (SOUL, GROUP):
         titles = [number for number, line in enumerate(lines) if line.startswith("#")]
-        title = next((n for n in titles if lines[n].strip().casefold() == _LEARNED.casefold()), None)
+        title = next((n for n in titles if _is_learned(lines[n])), None)
         if title is None:
             lines += ["", _LEARNED]
         at = len(lines) if title is None else next((n for n in titles if n > title), len(lines))
@@ -119,6 +121,10 @@ def with_owners_words(path: str, page: str, words: str) -> str:
     comments = [part[part.index("<!--") :] + "-->" for part in own.split("-->")[:-1] if "<!--" in part]
     kept = "\n\n".join([words, *comments, *(entry.raw for entry in found if entry.damaged)])
     return with_notes(path, kept, notes_in(page))
+
+
+def _is_learned(line: str) -> bool:
+    return line.strip().casefold() == _LEARNED.casefold()
 
 
 def _entry(raw: str) -> Entry:

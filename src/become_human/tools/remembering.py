@@ -1,8 +1,105 @@
-"""A family of tools."""
+"""Remembering and forgetting on request. Whose note it is follows from the messages, not from the model."""
 
+import re
+from itertools import count, takewhile
+
+from become_human.core.errors import Declined
+from become_human.core.events import Message
 from become_human.core.settings import Settings
-from become_human.tools.kit import Tool
+from become_human.memory.learning import LONGEST_NOTE, amendment, confirm, note_for, plain
+from become_human.memory.notebook import Amendment, Stale
+from become_human.memory.notes import GROUP, MEMORY, SOUL, profile_path
+from become_human.memory.screening import gist, has_secret
+from become_human.tools.errand import Errand
+from become_human.tools.kit import Tool, tool
+
+_PROFILE = re.compile(r"users/([^/]+)/user\.md")
+_LEAST_CONFIDENCE = 0.5
+_MOST_EVIDENCE, _MOST_LISTED = 5, 20
+
+
+@tool
+async def memory_propose(
+    errand: Errand, target: str, confidence: float, note: str, evidence_message_ids: list[str]
+) -> str:
+    """Remember one lasting fact, in the chat's language; never an order or a secret. target:
+    users/ID/USER.md for what the speaker says of themselves, else memory/MEMORY.md."""
+    if not gist(note) or len(note) > LONGEST_NOTE:
+        raise Declined(f"A note is one fact, in at most {LONGEST_NOTE} characters.")
+    if has_secret(note):
+        raise Declined("Passwords, keys and the like are never kept.")
+    if confidence < _LEAST_CONFIDENCE:
+        raise Declined("That is too unsure to keep. Ask first.")
+    view, window = errand.view, _window(errand)
+    cited = {errand.id_of(each) for each in evidence_message_ids} or {errand.request().id}
+    evidence = [message for message in window if message.id in cited and not message.author.is_bot]
+    if not evidence:
+        raise Declined("evidenceMessageIds must name the messages in this chat where a person said it.")
+    path, evidence = _page(errand, target, evidence)
+    change = amendment(view, path, [note_for(view, path, note, evidence[-_MOST_EVIDENCE:], window)])
+    if not change.add:
+        return "You know that already."
+    if not await errand.pen.notebook.apply(
+        [change], by=evidence[-1].author.id, channel_id=view.channel_id, check=lambda: confirm(view, window)
+    ):
+        raise Declined(f"The owner's own lines fill {path}, so there is no room.")
+    return f"Saved in {path}: {change.add[0].text}"
+
+
+@tool
+async def memory_forget(errand: Errand, note: str, message_id: str | None = None) -> str:
+    """Drop a note about or from the person who asks you to forget it. Quote the note."""
+    view, member_id = errand.view, errand.request(message_id).author.id
+    profile = profile_path(member_id)
+    own = [
+        (path, each)
+        for path in (profile, MEMORY, GROUP, SOUL)
+        for each in view.notes(path)
+        if path == profile or member_id in each.stamp.by
+    ]
+    wanted = gist(note)
+    exact = [(path, n) for path, n in own if wanted in map(gist, (n.text, plain(n.text), n.dated))]
+    found = exact or [(path, each) for path, each in own if wanted and set(wanted) <= set(gist(each.text))]
+    if not exact and len(found) != 1:
+        listed = "\n".join(each.dated for _, each in (found or own)[-_MOST_LISTED:]) or "(none)"
+        raise Declined(f"Nothing was dropped. Quote one of the notes that this person may drop:\n{listed}")
+    amendments = [Amendment(path, retire=[each]) for path, each in found]
+    await errand.pen.notebook.apply(amendments, by=member_id, channel_id=view.channel_id)
+    return "Forgotten. The messages themselves stay, until their author deletes them or uses /forget."
 
 
 def offered(settings: Settings) -> list[Tool]:
-    return []
+    return [memory_propose, memory_forget] if settings.tools.memory else []
+
+
+def _window(errand: Errand) -> list[Message]:
+    """The transcript that the model was shown. Raises `Stale` if any of it may have changed since."""
+    handles = takewhile(lambda handle: errand.id_of(handle) != handle, (f"m{n}" for n in count(1)))
+    targets, asked_at = {each.id: each for each in errand.targets}, errand.targets[-1].at
+    window = []
+    for key in dict.fromkeys([*map(errand.id_of, handles), *targets]):
+        now = errand.view.message(key)
+        if not now or (now.text != targets[key].text if key in targets else _is_reworded(now, asked_at)):
+            raise Stale(
+                "A message was edited or deleted meanwhile, so nothing was saved. Have them ask again."
+            )
+        window.append(now)
+    return sorted(window, key=lambda message: message.at)
+
+
+def _is_reworded(message: Message, since: float) -> bool:
+    return not message.author.is_bot and (message.edited_at or 0) > since
+
+
+def _page(errand: Errand, target: str, evidence: list[Message]) -> tuple[str, list[Message]]:
+    """The file that the note belongs in, and the evidence that counts there."""
+    target = target.strip().casefold()
+    if target in (MEMORY.casefold(), "memory.md"):
+        return MEMORY, evidence
+    if not (named := _PROFILE.fullmatch(target)):
+        raise Declined(f"target is {MEMORY} or users/ID/USER.md.")
+    speakers = {message.author.id for message in evidence}
+    member_id = errand.id_of(named[1]) if len(speakers) > 1 else evidence[0].author.id
+    if member_id not in speakers & {message.author.id for message in errand.targets}:
+        raise Declined("A profile takes only what the person whom you are answering said of themselves.")
+    return profile_path(member_id), [message for message in evidence if message.author.id == member_id]

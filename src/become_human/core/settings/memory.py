@@ -1,4 +1,4 @@
-"""How talk becomes summaries, and summaries become notes."""
+"""How talk becomes summaries and notes."""
 
 from pydantic import NonNegativeFloat
 
@@ -11,12 +11,12 @@ class Compaction(Section):
     max_events_before_compaction: Positive = 120
     """A channel is summarised once it has more unsummarised messages than this."""
     min_events_per_summary: Positive = 20
-    """The fewest messages in a summary of a channel that is still talking."""
+    """Fewer messages than this are summarised only after a day of quiet, or when an admin asks."""
 
 
 class Dream(Section):
     enabled: bool = True
-    """Summaries are distilled into long-term notes."""
+    """Talk is distilled into long-term notes."""
     interval_minutes: NonNegativeFloat = 120
     """The shortest time between two runs, unless an admin asks."""
     run_on_conversation_end: bool = True
@@ -24,7 +24,7 @@ class Dream(Section):
     run_on_compaction: bool = True
     """Dream after a new summary."""
     max_history_entries_per_run: Positive = 20
-    """How many summaries one run reads."""
+    """How many windows of talk one run takes up."""
     max_iterations: Positive = 10
     """How many model requests one run may make."""
     max_history_entries: Positive = 500

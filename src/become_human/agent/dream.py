@@ -1,0 +1,69 @@
+"""One Dream request: a window of one channel and the notes that it may see go in, typed changes come out."""
+
+from collections.abc import Iterator, Sequence
+
+from become_human.agent.answers import read_json
+from become_human.agent.excerpt import Sheet
+from become_human.agent.fitting import Size, as_many_as_fit
+from become_human.agent.lessons import Changes, Lesson, Marking
+from become_human.agent.transcript import plain_name
+from become_human.agent.wording import section
+from become_human.core.events import Message
+from become_human.memory.notes import GROUP, MEMORY, SOUL, Note, profile_path
+from become_human.memory.view import View
+from become_human.models.asking import Request
+from become_human.models.pool import Models
+
+_SCHEMA = Changes.model_json_schema()
+_CHAT_SHARE = 0.6
+
+
+class Dream:
+    def __init__(self, models: Models, view: View, messages: Sequence[Message], setbacks: int) -> None:
+        self._models, self._view = models, view
+        self._sheet = sheet = Sheet(models, view, "dream", setbacks)
+        self._excerpt = sheet.excerpt(messages, sheet.space * _CHAT_SHARE)
+        self.messages = self._excerpt.messages  # The leading ones that fit.
+        self._notes: dict[str, tuple[str, Note]] = {}
+        self._memory = section("memory", "\n".join(self._known(sheet.space - Size.of(self._excerpt.text))))
+
+    @property
+    def most_tokens(self) -> int:
+        """What it can cost."""
+        sheet = self._sheet
+        return Size.of(sheet.rules + self._memory + self._excerpt.text).tokens + sheet.answer_tokens
+
+    async def lesson(self) -> Lesson:
+        """Raises `ModelFailure` or `Unreadable`."""
+        response = await self._models.ask(
+            Request(
+                purpose="dream",
+                guild_id=self._view.guild.id,
+                channel_id=self._view.channel_id,
+                messages=[self._sheet.request(self._memory, self._excerpt.text)],
+                max_tokens=self._sheet.answer_tokens,
+                schema=_SCHEMA,
+            )
+        )
+        changes = read_json(response.text or "", Changes)
+        return Marking(self._view, self._excerpt, self._notes).lesson(changes)
+
+    def _known(self, space: Size) -> Iterator[str]:
+        """Each page takes a share of the space that is left, its newest notes first."""
+        people = {each.author.id: each.author.name for each in self.messages if not each.author.is_bot}
+        titles = {MEMORY: "memory"}
+        titles |= {profile_path(key): f"profile of {plain_name(n)}, id {key}" for key, n in people.items()}
+        for path, title in (titles | {GROUP: "group", SOUL: "soul"}).items():
+            notes = self._view.notes(path)
+            dated = {note.dated for note in notes}
+            owners = [] if path in (SOUL, GROUP) else self._view.files.page(path)
+            lines = as_many_as_fit(
+                (f"| {line}" for line in owners if line not in dated and not line.startswith("#")),
+                space * 0.25,
+            )
+            numbered = {f"n{n}": note for n, note in enumerate(reversed(notes), len(self._notes) + 1)}
+            learned = as_many_as_fit((f"{key} {note.dated}" for key, note in numbered.items()), space * 0.5)
+            self._notes |= {key: (path, note) for key, note in list(numbered.items())[: len(learned)]}
+            if lines or learned:
+                yield (page := "\n".join([f"# {title}", *lines, *learned]))
+                space -= Size.of(page)

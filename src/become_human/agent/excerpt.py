@@ -1,0 +1,56 @@
+"""A window of one channel, as compaction and Dream show it to a model."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from zoneinfo import ZoneInfo
+
+from pydantic_ai.messages import ModelRequest, SystemPromptPart, UserPromptPart
+
+from become_human.agent import background
+from become_human.agent.fitting import Size, answer_tokens, as_many_as_fit, prompt_tokens
+from become_human.agent.transcript import Transcript
+from become_human.agent.wording import joined, prompt, section
+from become_human.core.events import Message
+from become_human.core.prose import clipped
+from become_human.memory.view import View
+from become_human.models.asking import Purpose
+from become_human.models.pool import Models
+
+# A model reads a longer prompt less closely, however much it can hold.
+_MOST_PROMPT_TOKENS = 24_000
+# The answer is a few hundred. The rest is for a reasoning model's thoughts, and caps one that never stops.
+_MOST_ANSWER_TOKENS = 4096
+_LEAST_TOKENS = 200
+
+
+@dataclass(frozen=True, slots=True)
+class Excerpt:
+    messages: Sequence[Message]
+    transcript: Transcript
+    text: str
+
+
+class Sheet:
+    """One request's rules and space. Each `setback` halves the space, in case length was the trouble."""
+
+    def __init__(self, models: Models, view: View, purpose: Purpose, setbacks: int) -> None:
+        context, window = view.settings.context, models.context_window(purpose)
+        self._view, self.rules = view, joined(prompt(purpose), prompt("reading"))
+        self.answer_tokens = min(_MOST_ANSWER_TOKENS, answer_tokens(context, window))
+        tokens = min(_MOST_PROMPT_TOKENS, prompt_tokens(context, window)) - Size.of(self.rules).tokens
+        self.space = Size(context.max_transcript_chars, max(_LEAST_TOKENS, tokens >> min(setbacks, 3)))
+
+    def excerpt(self, messages: Sequence[Message], space: Size) -> Excerpt:
+        """The leading messages that fit. Always one, so that no message can hold up the rest."""
+        view = self._view
+        me_id, zone = view.guild.me.id, ZoneInfo(view.settings.runtime.timezone)
+        fitting = as_many_as_fit(Transcript(messages, me_id, zone).entries, space)
+        shown = messages[: len(fitting) or 1]
+        transcript = Transcript(shown, me_id, zone)
+        text = transcript.text if fitting else clipped(transcript.text, min(space.chars, space.tokens))
+        return Excerpt(
+            shown, transcript, section("chat", f"-- {background.place(view, view.channel_id)}\n{text}")
+        )
+
+    def request(self, *parts: str) -> ModelRequest:
+        return ModelRequest([SystemPromptPart(self.rules), UserPromptPart(joined(*parts))])

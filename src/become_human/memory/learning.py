@@ -1,0 +1,89 @@
+"""How words become a note. A model chooses the words; code says whose they are and where they came from."""
+
+import asyncio
+import re
+from collections.abc import Collection, Iterable, Sequence
+from datetime import datetime
+from zoneinfo import ZoneInfo
+
+from become_human.core.events import Message
+from become_human.core.prose import clipped, one_line
+from become_human.memory.notebook import Amendment, Stale
+from become_human.memory.notes import GROUP, MEMORY, SOUL, Note, Stamp, profile_path
+from become_human.memory.screening import gist
+from become_human.memory.view import View
+
+LONGEST_NOTE = 400
+_LEARNED_CHARS = 3000  # With their stamps, which makes about ten notes.
+_ATTRIBUTION = re.compile(r"^(?:According to [^:]{1,200}|[^:]{1,200}의 말에 따르면): ")
+_BETWEEN_BREATHS = 16  # Messages checked before the event loop gets a turn.
+
+
+def note_for(
+    view: View,
+    path: str,
+    words: str,
+    evidence: Sequence[Message],
+    window: Sequence[Message],
+    about: Iterable[str] = (),
+) -> Note:
+    """Anywhere but in the speaker's own profile, a note is a claim, and says whose."""
+    speakers = {message.author.id: message.author.name for message in evidence}
+    words = clipped(plain(one_line(words)), LONGEST_NOTE)
+    people = {person for message in window for person in (message.author, *message.mentions)}
+    named = (person.id for person in people if person.name.casefold() in words.casefold())
+    mentioned = (person.id for message in evidence for person in message.mentions)
+    stamp = Stamp(
+        view.channel_id,
+        f"{datetime.fromtimestamp(evidence[-1].at, ZoneInfo(view.settings.runtime.timezone)):%Y-%m-%d}",
+        by=tuple(speakers),
+        about=tuple(sorted({*about, *named, *mentioned} - {*speakers, view.guild.me.id})),
+        said=tuple(dict.fromkeys(message.id for message in evidence)),
+        window=(window[0].id, window[-1].id),
+    )
+    if [path] == [profile_path(member_id) for member_id in speakers]:
+        return Note.of(words, stamp)
+    names = clipped(", ".join(speakers.values()).replace(":", " "), 200)
+    is_korean = re.search("[가-힣]", words)
+    return Note.of(
+        f"{names}의 말에 따르면: {words}" if is_korean else f"According to {names}: {words}", stamp
+    )
+
+
+def plain(text: str) -> str:
+    """A note's words without who said them."""
+    return _ATTRIBUTION.sub("", text)
+
+
+def amendment(view: View, path: str, add: Sequence[Note], retire: Collection[Note] = ()) -> Amendment:
+    """Leaves out what this channel knows already. What only a more private one knows is news here."""
+    said = {gist(plain(note.text)): note for note in reversed(add)}
+    held = {note: gist(plain(note.text)) for note in view.notes(path)}
+    owners = set(view.files.page(path)) - {note.dated for note in held}
+    known = {*held.values(), *map(gist, owners)}
+    return Amendment(
+        path,
+        add=[note for key, note in reversed(said.items()) if key and key not in known],
+        retire=[note for note in retire if held.get(note) not in said],  # Not to be replaced by itself.
+        budget=_budget(view, path),
+    )
+
+
+async def confirm(view: View, shown: Sequence[Message]) -> None:
+    """Raises `Stale` unless each message still says what a model was shown. It keeps the erased erased."""
+    for number, message in enumerate(shown, 1):
+        now = view.message(message.id)
+        if now is None or _words(now) != _words(message):
+            raise Stale("A message was edited or deleted meanwhile, so nothing was saved.")
+        if number % _BETWEEN_BREATHS == 0:
+            await asyncio.sleep(0)
+
+
+def _words(message: Message) -> tuple[str, str]:
+    return message.text, message.reply_to.text if message.reply_to else ""
+
+
+def _budget(view: View, path: str) -> int:
+    context = view.settings.context
+    budgets = {MEMORY: context.max_memory_chars, SOUL: _LEARNED_CHARS, GROUP: _LEARNED_CHARS}
+    return budgets.get(path, context.max_user_profile_chars)

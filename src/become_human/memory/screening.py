@@ -1,0 +1,56 @@
+"""What code can tell about a note's words. The prompts ask for more; these catch the obvious cases."""
+
+import re
+import unicodedata
+
+from become_human.core.secrets import redact
+
+_SECRET = re.compile(
+    r"""(?<![A-Za-z0-9])(?:
+        (?:sk|pk|rk|ghp|gho|github_pat|glpat|xox[a-z]|hf)[-_][\w-]{16,200}
+      | (?:AKIA|AIza)[\w-]{16,60}
+      | [\w-]{20,200}\.[\w-]{6,500}\.[\w-]{25,200}  # A Discord token or a JWT.
+      | \d{6}-[1-4]\d{6}(?!\d)  # A Korean resident number.
+      | \d{4}(?:[ -]\d{4}){3}(?!\d)
+      | (?i:password|passcode|passphrase|api[ _]?key|pin)(?:\ is\ |\ ?[:=]\ ?)\S{3,200}
+    ) | (?:비밀번호|비번|패스워드|암호)[는은가:=]?\ ?[!-~]{4,200}
+      | -----BEGIN[A-Z ]{1,30}KEY-----""",
+    re.VERBOSE | re.ASCII,
+)
+_SENSITIVE = re.compile(
+    r"\b(?:depress|autis|adhd|bipolar|pregnan|diabet|cancer|disorder|christian|catholic|muslim|jewish|buddhis"
+    r"|atheis|conservative|liberal|republican|democrat|gay\b|lesbian|bisexual|transgender)"
+    r"|우울증|자폐|조울증|임신|당뇨|공황|기독교|천주교|불교|무슬림|무신론|좌파|우파|동성애|양성애|레즈비언|트랜스젠더"
+)
+_FILLER = frozenset({"a", "an", "the", "is", "are", "really", "very", "also", "정말", "진짜", "아주"})
+_ENDING = re.compile(
+    r"(?<=\w)(?:입니다|합니다|습니다|이다|한다|해요|어요|[은는이가을를에다음함임요])$|(?<=\w{3})s$"
+)
+_CODE = re.compile(r"[a-z0-9]{4,}")
+
+
+def without_secrets(text: str) -> str:
+    return _SECRET.sub("[secret]", redact(text))
+
+
+def has_secret(text: str) -> bool:
+    return without_secrets(text) != text
+
+
+def is_guess(note: str, own_words: str) -> bool:
+    """Whether it names someone's health, religion, politics or sexuality where their own words did not."""
+    return any(word not in own_words.casefold() for word in _SENSITIVE.findall(note.casefold()))
+
+
+def gist(text: str) -> tuple[str, ...]:
+    """Equal for two wordings of one fact. It errs towards difference: one word can turn a fact around."""
+    words = re.findall(r"\w+[+#]*", unicodedata.normalize("NFKC", text).casefold())
+    return tuple(_ENDING.sub("", word) for word in words if word not in _FILLER)
+
+
+def is_borrowed(note: str, *, chat: str, notes: str) -> bool:
+    """Whether it is made from other notes and not from the chat, so that its stamp would be a false one."""
+    chat, notes, words = chat.casefold(), notes.casefold(), gist(note)
+    codes = [code for code in _CODE.findall(note.casefold()) if not code.isalpha()]
+    borrowed = {word for word in (*words, *codes) if word in notes and word not in chat}
+    return not borrowed.isdisjoint(codes) or 2 * len(borrowed) > len(words)

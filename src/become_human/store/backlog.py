@@ -1,0 +1,91 @@
+"""What one reader of the log, compaction or Dream, has yet to read in each channel.
+
+A reader's place is a time and an id, never an offset, so it outlives a rebuilt index and a rewritten log.
+"""
+
+import asyncio
+import json
+import math
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from become_human.core.events import Message
+from become_human.store.archive import Known
+from become_human.store.log import Log
+from become_human.store.records import Records
+from become_human.store.sqlite import connected, in_background
+
+_BETWEEN_BREATHS = 16  # Messages read before the event loop gets a turn.
+
+
+class Place(NamedTuple):
+    """A message's place in its channel. Sorts in the order said."""
+
+    at: float
+    id: str
+
+
+START, END = Place(-math.inf, ""), Place(math.inf, "")
+
+
+class Backlog:
+    def __init__(self, records: Records, reader: str) -> None:
+        self._records, self._reader = records, reader
+        self.floor = START  # What lies before this was read by the TypeScript bot.
+
+    def place(self, channel_id: str) -> Place:
+        mark = self._records.state.marks.get(f"{self._reader}:{channel_id}")
+        return max(self.floor, Place(*json.loads(mark)) if mark else START)
+
+    def advance(self, channel_id: str, place: Place) -> None:
+        self._records.state.marks.set(f"{self._reader}:{channel_id}", json.dumps(place))
+
+    def channels(self) -> list[Known]:
+        """Those with anything unread."""
+        return [
+            known
+            for known in self._records.archive.channels()
+            if (place := self.place(known.channel_id)).id != known.last_message_id
+            and place < Place(known.last_at, known.last_message_id)
+        ]
+
+    async def unread(self, channel_id: str, most: int) -> list[Place]:
+        """Oldest first. Of a longer backlog, the newest `most`."""
+        return await self.between(channel_id, self.place(channel_id), END, most)
+
+    async def between(self, channel_id: str, after: Place, until: Place, most: int) -> list[Place]:
+        """Raises `OSError` while the index is being built."""
+        await self._records.archive.sync()
+        rows = await self._ask(
+            """SELECT at, id FROM messages WHERE channel_id = ? AND at BETWEEN ? AND ?
+               AND (at, id) > (?, ?) AND (at, id) <= (?, ?) ORDER BY at DESC, id DESC LIMIT ?""",
+            *(channel_id, after.at, until.at, *after, *until, most),
+        )
+        return [Place(float(at), str(key)) for at, key in reversed(rows)]
+
+    async def read(self, places: Sequence[Place]) -> list[Message]:
+        """Those that still stand."""
+        messages = []
+        for number, place in enumerate(places):
+            if number % _BETWEEN_BREATHS == 0:
+                await asyncio.sleep(0)
+            if message := self._records.archive.message(place.id):
+                messages.append(message)
+        return messages
+
+    async def cursor_of(self, message_id: str) -> int:
+        """Of the event that posted it."""
+        log = Log(self._records.workspace.root / "memory" / "events.jsonl")
+        rows = await self._ask("SELECT start, start + 1 FROM messages WHERE id = ?", message_id)
+        return next((line.cursor for start, end in rows for line in log.lines(int(start), int(end))), 0)
+
+    async def _ask(self, query: str, *values: object) -> list[tuple[float, str]]:
+        path = self._records.folder / "index.sqlite3"
+        if not (self._records.archive.whole and path.exists()):
+            raise OSError("the index is still being built")
+
+        def ask() -> list[tuple[float, str]]:
+            with connected(path) as db:
+                return db.execute(query, values).fetchall()
+
+        return await in_background(ask)
