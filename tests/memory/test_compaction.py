@@ -73,7 +73,7 @@ async def test_a_quiet_channel_is_summarised_even_across_a_restart(party, least,
 
 
 async def test_a_failure_is_tried_again_later_and_loses_nothing(party):
-    party.model.script("compact", Say(finish="content_filter"), "<think>only thoughts</think>", shout)
+    party.model.script("compact", Say(finish="content_filter"), "[[silent]]", shout)
     await chatter(party, 7)
     await chatter(party, 3, word="more")
     assert len(party.model.asked("compact")) == 1
