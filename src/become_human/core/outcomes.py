@@ -22,6 +22,7 @@ class Cause(StrEnum):
     LEFT = "left"
     # Code held it back. `detail` names the setting, and `until` says when the gate lifts.
     GATE = "gate"
+    OPTED_OUT = "opted_out"
     MEMBER_LIMIT = "member_limit"
     BUDGET = "budget"
     QUOTA = "quota"

@@ -3,7 +3,7 @@
 from become_human.core.commands import Caller, Click, Invocation, Response
 from become_human.core.events import Message
 from become_human.core.texts import Text
-from become_human.runtime.commands import approvals, reminders, spending, upkeep
+from become_human.runtime.commands import approvals, members, reminders, spending, timing, upkeep
 from become_human.runtime.commands.kit import ADMINS_ONLY, Family, is_admin
 from become_human.runtime.hands import Hands
 from become_human.runtime.seat import Seat
@@ -11,7 +11,9 @@ from become_human.runtime.seat import Seat
 NOT_HERE = Text(ko="이 서버에서는 활동하지 않아요.", en="I am not set up to work in this server.")
 OUTDATED = Text(ko="더 이상 쓸 수 없는 명령이에요.", en="That no longer works.")
 
-_FAMILIES: list[Family] = [module.FAMILY for module in (approvals, reminders, upkeep, spending)]
+_FAMILIES: list[Family] = [
+    module.FAMILY for module in (members, reminders, timing, upkeep, spending, approvals)
+]
 _COMMANDS = {each.name: (each, run) for family in _FAMILIES for each, run in family.commands.items()}
 _CLICKS = {verb: run for family in _FAMILIES for verb, run in family.clicks.items()}
 _ADMIN_CLICKS = {verb: run for family in _FAMILIES for verb, run in family.admin_clicks.items()}

@@ -1,0 +1,5 @@
+"""A family of commands."""
+
+from become_human.runtime.commands.kit import Family
+
+FAMILY = Family()
