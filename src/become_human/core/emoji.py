@@ -22,7 +22,8 @@ def emoji_for(text: str, guild: Guild) -> str | None:
 def _standard(text: str) -> str | None:
     import emoji
 
-    # By way of its name, which gives the fully qualified form: the one that Discord knows.
-    name = emoji.demojize(text.removesuffix(_AS_PICTURE)).strip(":")
-    found = emoji.emojize(f":{name}:", language="alias")
+    if emoji.is_emoji(bare := text.removesuffix(_AS_PICTURE)):
+        # By way of its name, which gives the fully qualified form.
+        return emoji.emojize(emoji.demojize(bare))
+    found = emoji.emojize(f":{text.strip(':')}:", language="alias")
     return found if emoji.is_emoji(found) else None

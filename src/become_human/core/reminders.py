@@ -1,7 +1,76 @@
-"""What a reminder is."""
+"""What a reminder is, and when it falls due. Times are read on the wall clock of one time zone."""
 
+from dataclasses import dataclass
+from datetime import datetime, tzinfo
 from typing import Protocol
+
+from cronsim import CronSim, CronSimError
+
+from become_human.core.errors import Declined
+from become_human.core.events import Message
+
+_MOST_YEARS = 5
+_LONGEST_CRON = 100
+
+
+@dataclass(frozen=True, slots=True)
+class Reminder:
+    id: int  # Never used again, so that an old button cannot cancel a newer reminder.
+    member_id: str
+    channel_id: str
+    asked_in: str  # The id of the message that asked for it.
+    text: str
+    cron: str  # Empty for one that does not repeat.
+    due: int
+    tries: int  # Deliveries begun for this `due`. Any of them may have reached the channel.
 
 
 class Reminders(Protocol):
     """One server's reminders, as tools see them."""
+
+    def add(self, request: Message, text: str, due: int, cron: str) -> Reminder:
+        """For the author of `request`, in its channel. Asking twice makes one. Raises `Declined`."""
+
+    def of_member(self, member_id: str) -> list[Reminder]:
+        """The soonest first."""
+
+    def cancel(self, member_id: str, reminder_id: int) -> bool:
+        """Whether that member had such a reminder."""
+
+
+def due_at(local_time: str, now: float, zone: tzinfo) -> int:
+    """A time that daylight saving skips comes just after the change; one that it repeats, the first time."""
+    try:
+        moment = datetime.fromisoformat(local_time.strip())
+    except ValueError:
+        moment = None
+    if moment is None or ":" not in local_time:  # A bare date would be taken as midnight.
+        raise Declined("`at` is a local date and time, such as 2030-01-31T20:00.")
+    today = datetime.fromtimestamp(now, zone)
+    if moment.year > today.year + _MOST_YEARS:
+        raise Declined(f"That is more than {_MOST_YEARS} years away.")
+    due = int(moment.replace(tzinfo=moment.tzinfo or zone).timestamp())
+    if due <= now:
+        raise Declined(f"That time has passed. It is now {today:%A %Y-%m-%d %H:%M}.")
+    return due
+
+
+def first_due(cron: str, now: float, zone: tzinfo) -> int:
+    """Like `next_due`, for an expression that has not been checked yet."""
+    if len(cron) > _LONGEST_CRON or len(cron.split()) != 5:
+        raise Declined("`cron` has five fields: minute hour day month weekday.")
+    try:
+        minutes = CronSim(cron, datetime.fromtimestamp(now, zone)).minutes
+    except CronSimError as error:
+        raise Declined(f"`cron` is not valid: {error}.") from None
+    if len(minutes) > 1:
+        raise Declined("A reminder repeats once an hour at most, so give one minute.")
+    if (due := next_due(cron, now, zone)) is None:
+        raise Declined("That day never comes.")
+    return due
+
+
+def next_due(cron: str, now: float, zone: tzinfo) -> int | None:
+    times = (int(each.timestamp()) for each in CronSim(cron, datetime.fromtimestamp(now, zone)))
+    # During the hour that autumn repeats, the next time on the wall clock can be one that has been.
+    return next((each for each in times if each > now), None)
