@@ -1,5 +1,6 @@
 """`become-human run` as its owner meets it: a real process, between stand-ins for Discord and the model."""
 
+import asyncio
 import json
 import socket
 import sys
@@ -7,6 +8,7 @@ import sys
 import aiohttp
 import pytest
 
+from become_human.runtime.voice import DAY_SPENT
 from standins.discord import FakeDiscord, until
 from standins.model import ModelServer
 from standins.process import Process, write_config
@@ -81,3 +83,45 @@ async def test_a_start_that_cannot_work_says_why_in_two_lines(tmp_path, discord,
 
     assert len(bot.lines) <= 2 and named in " ".join(bot.lines) and "not-the-" not in " ".join(bot.lines)
     assert discord.identifies == []
+
+
+async def test_two_shards_share_a_home_and_its_budget(tmp_path, discord, model):
+    channels = {}
+    while len(channels) < 2:
+        guild = discord.guild()
+        channels[(int(guild["id"]) >> 22) % 2] = discord.channel(guild)
+        await asyncio.sleep(0.001)
+    mina, jun = discord.person("mina"), discord.person("jun")
+    write_config(tmp_path, discord, model, {"discord.shardCount": 2, "budget.overall.tokens": 100})
+
+    async with (
+        Process(tmp_path, discord, "run", "--shard", "0") as first,
+        Process(tmp_path, discord, "run", "--shard", "1") as second,
+    ):
+        await asyncio.gather(first.says("onnected to Discord"), second.says("onnected to Discord"))
+        discord.mention(channels[0], mina)
+        await until(lambda: discord.posts(channels[0]))
+        discord.mention(channels[1], jun)
+        await until(lambda: discord.posts(channels[1]))
+
+    assert [post["content"] for post in discord.posts(channels[0])] == ["ok"]
+    assert [post["content"] for post in discord.posts(channels[1])] == [DAY_SPENT.en]
+
+
+async def test_the_main_job_needs_nothing_outside_the_package(tmp_path, discord, model):
+    """`.ci/run` also runs this against a wheel and a git install."""
+    general = discord.channel(guild := discord.guild())
+    write_config(tmp_path, discord, model, {"console.enabled": True, "console.port": 0})
+
+    async with (
+        Process(tmp_path, discord) as bot,
+        aiohttp.ClientSession(cookie_jar=aiohttp.CookieJar(unsafe=True)) as http,
+    ):
+        link = (await bot.says("The console is at")).split()[-1]
+        await until((tmp_path / "guilds" / guild["id"] / "names.json").exists)
+        discord.mention(general, discord.person("mina"))
+        await until(lambda: discord.posts(general))
+        assert (await http.get(link)).status == 200
+
+    assert "- weather: " in model.asked("reply")[0].prompt
+    assert not [line for line in bot.lines if "Traceback" in line]

@@ -9,7 +9,8 @@ from standins.discord import until
 from standins.model import KEY
 from standins.party import NO_WAITS, nested
 
-COMMAND = (sys.executable, "-m", "become_human")
+# Set this variable to try another installation of the command.
+COMMAND = [path] if (path := os.environ.get("INSTALLED_COMMAND")) else [sys.executable, "-m", "become_human"]
 
 
 def write_config(home, discord, model, changes=None):

@@ -3,12 +3,15 @@
 import asyncio
 import signal
 import sys
+from collections.abc import Sequence
 from contextlib import AsyncExitStack, suppress
 
 import structlog
 
+from become_human.core.errors import Refusal
 from become_human.core.ports import Clock
 from become_human.core.settings import Settings
+from become_human.core.settings.discord import Discord
 from become_human.gateway.connection import connect
 from become_human.models.pool import Models
 from become_human.runtime.bot import Bot
@@ -21,20 +24,20 @@ from become_human.store.locks import hold_shards
 log = structlog.get_logger()
 
 
-async def serve(home: Home, settings: Settings, health_port: int | None = None) -> None:
-    serving = asyncio.create_task(_serve(home, settings, health_port))
+async def serve(home: Home, settings: Settings, shards: Sequence[int], health_port: int | None) -> None:
+    serving = asyncio.create_task(_serve(home, settings, shards, health_port))
     if sys.platform != "win32":
         asyncio.get_running_loop().add_signal_handler(signal.SIGTERM, serving.cancel)
     with suppress(asyncio.CancelledError):  # By that signal or by Ctrl-C, which both mean a clean stop.
         await serving
 
 
-async def _serve(home: Home, settings: Settings, health_port: int | None) -> None:
+async def _serve(home: Home, settings: Settings, shards: Sequence[int], health_port: int | None) -> None:
     token, clock = secret(settings.discord.token_env, "the Discord bot token"), Clock()
     async with AsyncExitStack() as stack:
         models = Models(settings, home, clock)
         stack.push_async_callback(models.aclose)
-        connection = await stack.enter_async_context(connect(settings.discord, token))
+        connection = await stack.enter_async_context(connect(_for_shards(settings.discord, shards), token))
         stack.enter_context(hold_shards(home, connection.shard_count, connection.shard_ids))
         await models.check()
         services = Services(home=home, settings=settings, chat=connection.chat, models=models, clock=clock)
@@ -45,5 +48,19 @@ async def _serve(home: Home, settings: Settings, health_port: int | None) -> Non
 
             health = serve_health(bot, lambda: connection.is_live, settings.health.host, port)
             log.info("Serving /healthz and /metrics", port=await stack.enter_async_context(health))
+        if settings.console.enabled:
+            from become_human.console.site import serve_console
+
+            console = serve_console(home, settings, port=settings.console.port, bot=bot)
+            # Not through the log, which is kept and passed on: the link holds the console's token.
+            print(f"The console is at {await stack.enter_async_context(console)}", flush=True)
         log.info("Starting", home=str(home.root), model=settings.llm.model)
         await connection.serve(bot)
+
+
+def _for_shards(discord: Discord, shards: Sequence[int]) -> Discord:
+    if not all(0 <= shard < (discord.shard_count or 0) for shard in shards):
+        raise Refusal(
+            "--shard counts from 0 to one less than discord.shardCount, which config.json must set."
+        )
+    return discord.model_copy(update={"shard_ids": tuple(set(shards))}) if shards else discord
