@@ -1,0 +1,41 @@
+"""The Activity page: each channel's latest messages, with the bot's decisions and their reasons."""
+
+import asyncio
+from collections import Counter
+
+from aiohttp import web
+
+from become_human.console.household import HOUSEHOLD
+from become_human.console.pages import render
+from become_human.console.timeline import rows_for
+
+routes = web.RouteTableDef()
+
+FEW, MANY = 60, 500  # Messages.
+
+
+@routes.get("/activity")
+async def activity(request: web.Request) -> web.Response:
+    household = request.app[HOUSEHOLD]
+    servers = await asyncio.to_thread(household.servers)
+    if not servers:
+        return render(request, "no_servers.html", page="activity")
+    with household.place(request.query.get("server") or next(iter(servers))) as place:
+        archive, limit = place.records.archive, MANY if "more" in request.query else FEW
+        channels = archive.channels()
+        channel_id = request.query.get("channel") or next((each.channel_id for each in channels), "")
+        rows = rows_for(place.records, channel_id, archive.recent(channel_id, limit))
+        causes = Counter(outcome.cause.value for row in rows for outcome in row.outcomes)
+        if only := request.query.get("cause"):
+            shown = [row for row in rows if any(outcome.cause.value == only for outcome in row.outcomes)]
+        return render(
+            request,
+            "activity.html",
+            servers=servers,
+            place=place,
+            channels=channels,
+            channel_id=channel_id,
+            causes=causes.most_common(),
+            rows=shown if only else rows,
+            has_more=len(rows) == limit == FEW,
+        )

@@ -1,0 +1,86 @@
+"""The home as the console sees it: its settings, and each server's records.
+
+Beside a running bot they are that bot's own, with its locks. Otherwise they are opened for one request and
+never synced, as another process may be writing the log and its index.
+"""
+
+import json
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+
+from aiohttp import web
+
+from become_human.console.playground.stage import Stage
+from become_human.core.errors import Declined
+from become_human.core.ports import Clock
+from become_human.core.settings import Settings
+from become_human.memory.notebook import Notebook
+from become_human.runtime.bot import Bot
+from become_human.store.home import Home
+from become_human.store.names import Names, read_names
+from become_human.store.records import Records
+
+_ID = re.compile(r"[0-9]{1,20}")
+
+
+@dataclass(frozen=True, slots=True)
+class Place:
+    """One server."""
+
+    id: str
+    names: Names
+    records: Records
+    clock: Clock
+
+    @property
+    def notebook(self) -> Notebook:
+        return Notebook(self.records, self.clock)
+
+    def channel(self, channel_id: str) -> str:
+        return self.names.channels.get(channel_id, channel_id)
+
+    def member(self, member_id: str) -> str:
+        with suppress(Declined, OSError, ValueError, KeyError, TypeError):  # Then the id has to do.
+            aliases = json.loads(self.records.shelves.read_text(f"users/{member_id}/aliases.json") or "")
+            return str(aliases["currentDisplayName"] or member_id)
+        return member_id
+
+
+class Household:
+    def __init__(self, home: Home, settings: Settings, bot: Bot | None) -> None:
+        self.home, self._settings, self.bot = home, settings, bot
+        self.clock = bot.services.clock if bot else Clock()
+        self.stage: Stage | None = None
+        self._unattended: dict[str, Records] = {}  # One for each folder at most. Each has a lock to share.
+
+    @property
+    def settings(self) -> Settings:
+        return self.bot.services.settings if self.bot else self._settings
+
+    def servers(self) -> dict[str, str]:
+        """The name of each server that has a folder, by its id. It reads the disk."""
+        folders = (path for path in self.home.root.glob("guilds/*/") if _ID.fullmatch(path.name))
+        named = {folder.name: read_names(folder).name or folder.name for folder in folders}
+        return dict(sorted(named.items(), key=lambda item: item[1].casefold()))
+
+    @contextmanager
+    def place(self, guild_id: str) -> Iterator[Place]:
+        """Raises `HTTPNotFound` for anything but a server of this home, or the playground."""
+        if self.stage and guild_id == self.stage.server.id:
+            yield Place(guild_id, self.stage.names, self.stage.server.records, self.stage.clock)
+            return
+        if not (_ID.fullmatch(guild_id) and (folder := self.home.guild(guild_id)).is_dir()):
+            raise web.HTTPNotFound
+        if self.bot and (seat := self.bot.seat(guild_id)):
+            yield Place(guild_id, read_names(folder), seat.server.records, self.clock)
+            return
+        records = self._unattended.setdefault(guild_id, Records(folder, guild_id))
+        try:
+            yield Place(guild_id, read_names(folder), records, self.clock)
+        finally:
+            records.close()
+
+
+HOUSEHOLD = web.AppKey("household", Household)

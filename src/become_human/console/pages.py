@@ -1,0 +1,62 @@
+"""Renders a template in the browser's language. Every value is escaped, so people's text stays text.
+
+A template holds its fixed texts beside their use, as `t(ko=..., en=...)`.
+"""
+
+import zlib
+from collections.abc import Mapping
+from datetime import datetime
+from functools import partial
+from zoneinfo import ZoneInfo
+
+from aiohttp import web
+from jinja2 import Environment, PackageLoader, StrictUndefined
+
+from become_human.console.household import HOUSEHOLD
+from become_human.core.prose import clipped
+from become_human.core.texts import Language, Text, language_of
+from become_human.core.why import explain
+
+_HUES = 6
+_TEMPLATES = Environment(
+    loader=PackageLoader(__package__),
+    autoescape=True,
+    undefined=StrictUndefined,
+    trim_blocks=True,
+    lstrip_blocks=True,
+    auto_reload=False,
+)
+_TEMPLATES.filters |= {
+    "clipped": clipped,
+    "hue": lambda name: zlib.crc32(name.encode(errors="replace")) % _HUES,
+}
+
+
+def language_in(request: web.Request) -> Language:
+    return language_of(request.headers.get("Accept-Language", ""))
+
+
+def render(request: web.Request, template: str, *, status: int = 200, **values: object) -> web.Response:
+    language, zone = language_in(request), ZoneInfo(request.app[HOUSEHOLD].settings.runtime.timezone)
+
+    def t(*, ko: str, en: str, **named: object) -> str:
+        return Text(ko=ko, en=en).say(language, **named)
+
+    page = _TEMPLATES.get_template(template).render(
+        values,
+        t=t,
+        language=language,
+        query=request.query,
+        local=partial(datetime.fromtimestamp, tz=zone),
+        explain=partial(explain, language=language, zone=zone),
+    )
+    # A log may hold half an emoji, which cannot be encoded.
+    return web.Response(
+        body=page.encode(errors="replace"), status=status, content_type="text/html", charset="utf-8"
+    )
+
+
+async def form_in(request: web.Request) -> Mapping[str, str]:
+    """A browser sends every line break as CRLF."""
+    fields = (await request.post()).items()
+    return {name: value.replace("\r\n", "\n") for name, value in fields if isinstance(value, str)}

@@ -1,0 +1,68 @@
+"""Serves the console on loopback, for as long as its context lasts."""
+
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from pathlib import Path
+
+import structlog
+from aiohttp import web
+from aiohttp.typedefs import Handler
+
+from become_human.console import activity, editor, persona, usage
+from become_human.console.door import Door
+from become_human.console.household import HOUSEHOLD, Household
+from become_human.console.pages import render
+from become_human.console.playground.room import Playground
+from become_human.core.errors import Declined, Refusal
+from become_human.core.settings import Settings
+from become_human.runtime.bot import Bot
+from become_human.store.home import Home
+from become_human.store.workspace import MAX_BYTES
+
+log = structlog.get_logger()
+
+_LOOPBACK = "127.0.0.1"
+
+
+@asynccontextmanager
+async def serve_console(
+    home: Home, settings: Settings, *, port: int, bot: Bot | None = None
+) -> AsyncIterator[str]:
+    """Yields the link, which holds the token."""
+    household, door = Household(home, settings, bot), Door()
+    playground = Playground(household)
+    # A form spells a byte in three, and a file that is too long should get as far as being told so.
+    app = web.Application(client_max_size=8 * MAX_BYTES)
+    app[HOUSEHOLD] = household
+    door.fit(app)
+    app.middlewares.append(_explaining)
+    for routes in (playground.routes, activity.routes, persona.routes, editor.routes, usage.routes):
+        app.add_routes(routes)
+    app.router.add_static("/static", Path(__file__).with_name("static"))
+    runner = web.AppRunner(app, access_log=None, shutdown_timeout=0.5)  # An access log would hold the token.
+    await runner.setup()
+    try:
+        try:
+            await web.TCPSite(runner, _LOOPBACK, port).start()
+        except OSError as error:
+            raise Refusal(
+                f"The console cannot listen on port {port}: {error.strerror}.\n"
+                "It may be running already. Choose another port with --port or console.port."
+            ) from None
+        yield f"http://{_LOOPBACK}:{runner.addresses[0][1]}/?token={door.token}"
+    finally:
+        await runner.cleanup()
+        await playground.close()
+
+
+@web.middleware
+async def _explaining(request: web.Request, handler: Handler) -> web.StreamResponse:
+    try:
+        return await handler(request)
+    except web.HTTPNotFound:
+        return render(request, "trouble.html", status=404, reason="")
+    except Declined as refusal:
+        return render(request, "trouble.html", status=409, reason=str(refusal))
+    except OSError as error:
+        log.warning("A console page failed", reason=str(error))
+        return render(request, "trouble.html", status=500, reason=str(error))

@@ -1,0 +1,32 @@
+"""A channel's messages, each with what the bot made of it."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+from become_human.core.events import Message
+from become_human.core.outcomes import Outcome
+from become_human.store.records import Records
+
+_OUTCOMES_A_MESSAGE = 3  # An edit, a failed reaction or a draft can each add one.
+
+
+@dataclass(frozen=True, slots=True)
+class Row:
+    message: Message
+    outcomes: Sequence[Outcome] = ()
+    draft: str = ""  # What it would have said, in shadow mode.
+
+
+def rows_for(records: Records, channel_id: str, messages: Sequence[Message]) -> list[Row]:
+    """Only outcomes of messages that still stand: a reason may quote one that has been deleted."""
+    outcomes: dict[str, list[Outcome]] = defaultdict(list)
+    drafts: dict[str, str] = {}
+    for recorded in reversed(records.state.outcomes.latest(channel_id, _OUTCOMES_A_MESSAGE * len(messages))):
+        outcome = recorded.outcome
+        if outcome.cause.value == "shadow":
+            drafts |= dict.fromkeys(outcome.message_ids[-1:], outcome.detail)
+            outcome = replace(outcome, detail="")
+        for message_id in outcome.message_ids:
+            outcomes[message_id].append(outcome)
+    return [Row(message, outcomes[message.id], drafts.get(message.id, "")) for message in messages]

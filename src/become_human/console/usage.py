@@ -1,0 +1,92 @@
+"""The Usage page: what was spent by day, purpose and server, and how much of today's budget that is."""
+
+import asyncio
+import math
+from collections import defaultdict
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from datetime import date, datetime, timedelta
+from zoneinfo import ZoneInfo
+
+from aiohttp import web
+
+from become_human.console.household import HOUSEHOLD, Household
+from become_human.console.pages import render
+from become_human.store.spend import Amount, Spend
+
+routes = web.RouteTableDef()
+
+SPANS = ("7", "30", "90")  # Days.
+_MOST_SERVERS = 20
+
+Measure = Callable[[Amount], float]
+
+
+@dataclass(frozen=True, slots=True)
+class Column:
+    day: date
+    parts: Mapping[str, float]  # By purpose.
+
+    @property
+    def total(self) -> float:
+        return sum(self.parts.values())
+
+
+@routes.get("/usage")
+async def usage(request: web.Request) -> web.Response:
+    return await asyncio.to_thread(_page, request, request.app[HOUSEHOLD])
+
+
+def _page(request: web.Request, household: Household) -> web.Response:
+    settings, query = household.settings, request.query
+    days = int(query["days"]) if query.get("days") in SPANS else 30
+    unit = "usd" if query.get("unit") == "usd" else "tokens"
+    today = datetime.fromtimestamp(household.clock.now(), ZoneInfo(settings.runtime.timezone)).date()
+    first, spend = today - timedelta(days - 1), Spend(household.home)
+    try:
+        by_day = spend.totals(first, today, by=["day", "purpose"])
+        by_purpose = spend.totals(first, today, by=["purpose"])
+        by_server = spend.totals(first, today, by=["guild_id"])
+        servers_today = spend.totals(today, today, by=["guild_id"])
+    finally:
+        spend.close()
+
+    def measure(amount: Amount) -> float:
+        return amount.usd if unit == "usd" else amount.tokens
+
+    parts: dict[str, dict[str, float]] = defaultdict(dict)
+    for (day, purpose), amount in by_day.items():
+        parts[day][purpose] = measure(amount)
+    columns = [Column(day, parts[str(day)]) for day in (first + timedelta(n) for n in range(days))]
+    cap = getattr(settings.budget.overall, unit)
+    return render(
+        request,
+        "usage.html",
+        days=days,
+        spans=SPANS,
+        unit=unit,
+        measure=measure,
+        names=household.servers(),
+        budget=settings.budget,
+        total=sum(by_purpose.values(), Amount()),
+        today=sum(servers_today.values(), Amount()),
+        servers_today=_largest(servers_today, measure),
+        purposes=_largest(by_purpose, measure),
+        servers=_largest(by_server, measure),
+        columns=columns,
+        cap=cap,
+        top=_round_up(max(cap or 0, *(column.total for column in columns))),
+    )
+
+
+def _largest(totals: Mapping[tuple[str, ...], Amount], measure: Measure) -> list[tuple[str, Amount]]:
+    ranked = sorted(totals.items(), key=lambda item: -measure(item[1]))
+    return [(key, amount) for (key,), amount in ranked[:_MOST_SERVERS]]
+
+
+def _round_up(value: float) -> float:
+    """The top of an axis whose quarters are round numbers too."""
+    if value <= 0:
+        return 1
+    power = 10.0 ** math.floor(math.log10(value))
+    return next(step * power for step in (1.2, 1.6, 2, 4, 6, 8, 10, 12) if step * power > value)

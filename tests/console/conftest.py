@@ -1,0 +1,87 @@
+import asyncio
+import html
+import os
+import re
+import tempfile
+from contextlib import AsyncExitStack
+from dataclasses import dataclass
+
+import aiohttp
+import pytest
+from yarl import URL
+
+from become_human.console.site import serve_console
+from standins.model import KEY
+from standins.party import NO_WAITS, settings_with
+
+
+@dataclass
+class Page:
+    status: int
+    html: str
+
+    @property
+    def text(self):
+        return " ".join(html.unescape(re.sub(r"<[^>]*>", " ", self.html)).split())
+
+    def values(self, name):
+        return [html.unescape(found) for found in re.findall(f'name="{name}" value="([^"]*)"', self.html)]
+
+    @property
+    def typed(self):
+        """What the editor holds."""
+        return html.unescape(re.search(r"<textarea[^>]*>\n(.*)</textarea>", self.html, re.DOTALL)[1])
+
+
+class Owner:
+    """A browser without the script, at a console that is started for the party's home."""
+
+    def __init__(self, party):
+        self._party, self._open = party, AsyncExitStack()
+
+    async def open(self, changes=None, *, beside=False):
+        """Alone, as from another process, or `beside` the party's running bot."""
+        party, os.environ["OPENAI_API_KEY"] = self._party, KEY
+        llm = {"llm.provider": "openai-compatible", "llm.baseURL": party.model.url}
+        settings = settings_with(NO_WAITS | llm | {"tools.sandboxExec": False} | (changes or {}))
+        serving = serve_console(party.home, settings, port=0, bot=party.bot if beside else None)
+        self.link = await self._open.enter_async_context(serving)
+        self.origin = str(URL(self.link).origin())
+        session = aiohttp.ClientSession(self.origin, cookie_jar=aiohttp.CookieJar(unsafe=True))
+        self.session = await self._open.enter_async_context(session)
+        (await self.session.get(URL(self.link).relative(), allow_redirects=False)).release()
+        return self
+
+    async def close(self):
+        await self._open.aclose()
+
+    async def get(self, path, language="en-GB,en", **query):
+        async with self.session.get(path, params=query, headers={"Accept-Language": language}) as response:
+            return Page(response.status, await response.text())
+
+    async def post(self, path, **form):
+        async with self.session.post(path, data=form, headers={"Origin": self.origin}) as response:
+            return Page(response.status, await response.text())
+
+    async def say(self, text, speaker="31", **more):
+        return await self.post("/playground/say", speaker=speaker, text=text, **more)
+
+    async def sees(self, text):
+        async with asyncio.timeout(30):
+            while text not in (page := await self.get("/playground/room")).text:
+                await asyncio.sleep(0.01)
+        return page
+
+
+@pytest.fixture
+def scratch(tmp_path, monkeypatch):
+    (folder := tmp_path / "tmp").mkdir()
+    monkeypatch.setattr(tempfile, "tempdir", str(folder))
+    return folder
+
+
+@pytest.fixture
+async def owner(party, scratch):
+    owner = Owner(party)
+    yield owner
+    await owner.close()

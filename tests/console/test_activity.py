@@ -1,0 +1,56 @@
+from become_human.console.activity import FEW
+from standins.party import GAMES, GENERAL, GUILD, JUN, MINA
+
+
+async def test_each_channel_shows_its_messages_with_their_reasons(party, owner):
+    await party.start()
+    await party.say(JUN, "<b>gg</b>", where=GAMES)
+    await party.ask("lunch?")
+    await party.server.sync()
+    await owner.open(beside=True)
+
+    general = await owner.get("/activity", server=GUILD)
+    games = await owner.get("/activity", server=GUILD, channel=GAMES)
+
+    assert "study" in general.text and "# games" in general.text
+    assert "lunch? Answered It was called" in general.text and "gg<" not in general.text
+    assert "<b>gg</b> Held back Joining in unasked is off." in games.text and "<b>" not in games.html
+    assert "lunch?" not in (await owner.get("/activity", server=GUILD, cause="gate")).text
+    assert "불려서 답했어요" in (await owner.get("/activity", language="ko", server=GUILD)).text
+
+
+async def test_a_deleted_message_is_not_shown(party, owner):
+    await party.start()
+    await owner.open(beside=True)
+    said = await party.say(MINA, "my locker is plum-4471")
+    assert "plum-4471" in (await owner.get("/activity", server=GUILD)).text
+    party.delete(said)
+    assert "plum-4471" not in (await owner.get("/activity", server=GUILD)).text
+
+
+async def test_alone_it_follows_the_log_and_writes_neither_log_nor_index(party, owner):
+    await party.start()
+    for number in range(FEW + 1):
+        party.post(MINA, f"line {number}.")
+    await party.stop()
+    folder = party.home.guild(GUILD)
+    for path in [*folder.glob("index.sqlite3*"), *folder.glob("names.json")]:
+        path.unlink()
+    logged = party.logged()
+    await owner.open()
+
+    page = await owner.get("/activity", server=GUILD)
+
+    assert f"# {GENERAL}" in page.text and "Held back" in page.text
+    assert "line 0." not in page.text and "line 0." in (await owner.get("/activity", more="")).text
+    assert party.logged() == logged and not list(folder.glob("index*"))
+    await party.start()
+    await party.say(JUN, "just in")
+    assert "just in" in (await owner.get("/activity", server=GUILD)).text
+
+
+async def test_an_empty_home_says_what_to_do(owner):
+    await owner.open()
+    for path in ("/activity", "/persona"):
+        assert "become-human setup" in (await owner.get(path)).text
+    assert "Nothing was spent" in (await owner.get("/usage")).text

@@ -1,0 +1,80 @@
+import asyncio
+import logging
+import signal
+import sys
+
+import aiohttp
+import pytest
+from yarl import URL
+
+from become_human.console.site import serve_console
+from become_human.core.errors import Refusal
+from standins.party import GUILD, settings_with
+
+PAGES = ("/", "/sample", "/playground/room", "/activity", "/persona", "/persona/changes", "/usage")
+
+
+async def test_no_page_opens_without_the_token(owner):
+    await owner.open()
+    async with aiohttp.ClientSession(owner.origin) as stranger:
+        for path in (*PAGES, "/?token=", "/?token=wrong", "/?token=틀림"):
+            async with stranger.get(path) as response:
+                assert response.status == 401
+                assert "Use the link from your terminal" in await response.text()
+
+
+async def test_the_token_becomes_a_cookie_and_is_never_logged(owner, caplog):
+    caplog.set_level(logging.DEBUG)
+    await owner.open()
+    token = URL(owner.link).query["token"]
+    async with aiohttp.ClientSession() as browser, browser.get(owner.link, allow_redirects=False) as response:
+        assert response.headers["Location"] == "/"
+        assert "default-src 'none'" in response.headers["Content-Security-Policy"]
+        [cookie] = response.cookies.values()
+    assert cookie["httponly"] and cookie["samesite"] == "Strict"
+    assert URL(owner.link).host == "127.0.0.1"
+    assert token not in caplog.text + cookie.value
+
+
+async def test_it_answers_only_under_a_loopback_name(owner):
+    await owner.open()
+    for host in ("example.test", "127.0.0.1.example.test", "localhost:80@example.test"):
+        async with owner.session.get(URL(owner.link).relative(), headers={"Host": host}) as response:
+            assert response.status == 403
+
+
+async def test_a_form_from_another_page_changes_nothing(party, owner):
+    await party.start()
+    await owner.open(beside=True)
+    [version] = (await owner.get("/persona")).values("version")
+    form = {"server": GUILD, "file": "SOUL.md", "version": version, "text": "planted"}
+    for headers in ({}, {"Origin": "null"}, {"Origin": "http://127.0.0.1:1"}):
+        async with owner.session.post("/persona", data=form, headers=headers) as response:
+            assert response.status == 403
+    assert not party.files_containing("planted")
+    await owner.post("/persona", **form)
+    assert "SOUL.md" in party.files_containing("planted")
+
+
+async def test_a_port_in_use_is_refused_with_the_fix(party, owner):
+    await owner.open()
+    with pytest.raises(Refusal, match=r"console\.port"):
+        async with serve_console(party.home, settings_with({}), port=URL(owner.link).port):
+            pass
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="Windows has no SIGTERM to handle.")
+async def test_the_command_needs_no_token_and_no_model_and_stops_cleanly(tmp_path):
+    (tmp_path / "config.json").write_text('{"console": {"port": 0}}')
+    script = "from become_human.cli.console import console; import cyclopts; cyclopts.run(console)"
+    command = (sys.executable, "-c", script, "--no-browser", "--home", str(tmp_path))
+    process = await asyncio.create_subprocess_exec(*command, stdout=asyncio.subprocess.PIPE)
+    try:
+        link = (await process.stdout.readline()).decode().split()[-1]
+        async with aiohttp.ClientSession(cookie_jar=aiohttp.CookieJar(unsafe=True)) as browser:
+            page = await (await browser.get(link)).text()
+    finally:
+        process.send_signal(signal.SIGTERM)
+        await process.wait()
+    assert "become-human setup" in page and URL(link).port != 8420
+    assert process.returncode == 0

@@ -1,0 +1,126 @@
+import asyncio
+import re
+
+from standins.model import Say
+from standins.party import GENERAL, GUILD, MINA, verdict
+
+
+def last_id(page):
+    return re.findall(r'<article id="m(\d+)"', page.html)[-1]
+
+
+async def test_a_mention_is_answered_as_it_streams_and_then_explained(party, owner):
+    rest = asyncio.Event()
+    party.model.script(
+        "reply", "hello", Say(chunks=["How about a big pot of soup? ", "It is cold."], hold=rest)
+    )
+    await (await owner.open()).get("/")
+    await owner.say("@Haru hi")  # A model streams only once it has shown that it keeps its thoughts private.
+    await owner.sees("It was called, so it answered.")
+
+    await owner.say("@haru what shall we cook?")
+    growing = await owner.sees("How about a big pot")
+    assert "It is writing an answer" in growing.text and "It is cold" not in growing.text
+    rest.set()
+
+    assert "It is cold." in (await owner.sees("cook? Reply Answered")).text
+    assert "Mina" in party.model.asked("reply")[0].prompt
+
+
+async def test_another_person_replies_and_a_follow_up_earns_a_reaction(party, owner):
+    party.model.script("reply", "soup", "with leeks")
+    party.model.script("decide", verdict("react", emoji="👍", reason="They agree."))
+    await (await owner.open()).get("/")
+    await owner.say("@Haru dinner?")
+
+    await owner.say("which kind?", speaker="32", reply_to=last_id(await owner.sees("Answered")))
+    await owner.sees("with leeks")
+    assert "Jun" in party.model.asked("reply")[1].prompt and not party.model.asked("decide")
+    await owner.say("sounds good", speaker="32")
+
+    assert "They agree." in (await owner.sees("👍 1")).text
+
+
+async def test_a_wait_can_be_skipped_and_a_gate_holds_until_time_has_passed(party, owner):
+    unasked = "conversation.notEngaged."
+    await owner.open(
+        {unasked + "ambientEngagementEnabled": True, unasked + "ambientDebounceMs": [99_000] * 2}
+    )
+    await owner.get("/")
+
+    waiting = await owner.say("done with exams")
+    assert "It will look once there is a lull" in waiting.text and "s to go" in waiting.text
+    await owner.post("/playground/skip")
+    await owner.sees("Nobody needs me.")
+
+    assert "Held back" in (await owner.say("so tired")).text
+    await owner.post("/playground/skip", lull="1")
+    assert "It will look once there is a lull" in (await owner.say("back from a nap")).text
+
+
+async def test_it_starts_from_a_servers_own_words_and_leaves_nothing_behind(party, owner, scratch):
+    await party.start({"discord.allowedGuildIds": [GUILD], "discord.allowedChannelIds": [GENERAL]})
+    note = f"- Hides plums <!-- from={GENERAL} -->\n"
+    (party.workspace / "SOUL.md").write_text(f"Name / nickname: Momo\nLoves pears.\n\n## Learned\n{note}")
+    (party.workspace / "memory" / "MEMORY.md").write_text(note)
+    (party.workspace / "skills" / "tea").mkdir()
+    (party.workspace / "skills" / "tea" / "SKILL.md").write_text("---\ndescription: Brews oolong\n---\n")
+    await owner.open(beside=True)
+
+    await owner.post("/playground/restart", server=GUILD)
+    await owner.say("@Momo a word about quinces")
+    await owner.sees("Answered")
+
+    prompt = party.model.asked("reply")[0].prompt
+    assert "Loves pears" in prompt and "Brews oolong" in prompt and "plums" not in prompt
+    assert "Loves pears" in (await owner.get("/persona", server="playground")).typed
+    assert "quinces" not in (await owner.post("/playground/restart")).text
+    assert len(list(scratch.iterdir())) == 1
+    await owner.close()
+    assert not list(scratch.iterdir()) and not party.files_containing("quinces")
+
+
+async def test_what_it_spends_counts_against_the_real_budget(party, owner):
+    party.model.script("reply", Say("ok", usage={"prompt_tokens": 90_000, "completion_tokens": 10_000}))
+    cap = {"budget.overall.tokens": 100_000}
+    await (await owner.open(cap)).get("/")
+    await owner.say("@Haru hi")
+    await owner.sees("Answered")
+    await owner.close()
+
+    await party.start(cap)
+    await party.say(MINA, "@하루 hi")
+    assert "budget" in party.said()[-1] and len(party.model.asked("reply")) == 1
+
+
+async def test_a_request_for_approval_can_be_clicked(party, owner):
+    party.model.script(
+        "reply", Say(calls=[("workspace_write", {"path": "SOUL.md", "contents": "Rhymes."})]), "ok"
+    )
+    await (await owner.open()).get("/")
+    await owner.say("@Haru always rhyme")
+    [approve] = [action for action in (await owner.sees("Answered")).values("action") if "approve" in action]
+
+    page = await owner.post("/playground/click", action=approve, speaker="33")
+
+    assert "@Alex approved" in page.text and not page.values("action")
+    assert (await owner.get("/persona", server="playground")).typed.startswith("Rhymes.")
+
+
+async def test_a_message_that_discord_would_refuse_is_refused(owner):
+    await (await owner.open()).get("/")
+    for form in ({"text": " "}, {"text": "a" * 2001}, {"text": "hi", "speaker": "20"}):
+        page = await owner.say(**form)
+        assert page.status == 409 and "1 to 2000 characters" in page.text
+
+
+async def test_without_a_model_it_shows_the_sample_under_the_owners_settings(party, owner, scratch):
+    await owner.open({"llm.provider": "openai-codex"})
+
+    page = await owner.get("/")
+
+    assert "become-human setup" in page.text and "Joining in unasked is off." in page.text
+    assert "Would answer" in page.text and re.search(r"Attention 0\.\d\d", page.text)
+    assert "<textarea" not in page.html and "Answered" not in page.text
+    assert "모델을 연결하면" in (await owner.get("/", language="ko-KR,ko;q=0.9,en;q=0.8")).text
+    assert not party.model.requests and not list(scratch.iterdir())
