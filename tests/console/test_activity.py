@@ -13,7 +13,7 @@ async def test_each_channel_shows_its_messages_with_their_reasons(party, owner):
     games = await owner.get("/activity", server=GUILD, channel=GAMES)
 
     assert "study" in general.text and "# games" in general.text
-    assert "lunch? Answered It was called" in general.text and "gg<" not in general.text
+    assert "lunch? Answered It was called" in general.text and "<b>gg" not in general.text
     assert "<b>gg</b> Held back Joining in unasked is off." in games.text and "<b>" not in games.html
     assert "lunch?" not in (await owner.get("/activity", server=GUILD, cause="gate")).text
     assert "불려서 답했어요" in (await owner.get("/activity", language="ko", server=GUILD)).text

@@ -8,6 +8,7 @@ from playwright.async_api import async_playwright, expect
 
 from standins.party import GUILD, MINA
 
+BROWSERS = ("chromium", "chromium-browser", "google-chrome")
 OFFLINE = [
     "--disable-background-networking",
     "--disable-component-update",
@@ -19,7 +20,7 @@ MARKUP = "<img src=x onerror=alert(1)>"
 
 @pytest.fixture
 async def page():
-    if not (chromium := shutil.which("chromium") or shutil.which("chromium-browser")):
+    if not (chromium := next(filter(None, map(shutil.which, BROWSERS)), None)):
         (pytest.fail if os.environ.get("CI") == "true" else pytest.skip)("Chromium is not on PATH.")
     expect.set_options(timeout=30_000)
     async with async_playwright() as playwright:

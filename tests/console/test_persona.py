@@ -79,7 +79,7 @@ async def test_a_note_shows_its_source_and_can_be_removed_and_brought_back(party
 async def test_a_change_asked_for_in_chat_waits_for_a_verdict(party, alone, verdict, applies):
     await party.use("workspace_write", {"path": SOUL, "contents": "Speaks in rhyme."})
     waiting = await alone.get("/persona/changes", server=GUILD)
-    assert "+Speaks in rhyme." in waiting.text and "1 waiting" in waiting.text
+    assert "+ Speaks in rhyme." in waiting.text and "1 waiting" in waiting.text
 
     [key] = waiting.values("proposal")
     settled = await alone.post("/persona/verdict", server=GUILD, proposal=key, verdict=verdict)

@@ -26,8 +26,7 @@ async def activity(request: web.Request) -> web.Response:
         channel_id = request.query.get("channel") or next((each.channel_id for each in channels), "")
         rows = rows_for(place.records, channel_id, archive.recent(channel_id, limit))
         causes = Counter(outcome.cause.value for row in rows for outcome in row.outcomes)
-        if only := request.query.get("cause"):
-            shown = [row for row in rows if any(outcome.cause.value == only for outcome in row.outcomes)]
+        only = request.query.get("cause")
         return render(
             request,
             "activity.html",
@@ -36,6 +35,6 @@ async def activity(request: web.Request) -> web.Response:
             channels=channels,
             channel_id=channel_id,
             causes=causes.most_common(),
-            rows=shown if only else rows,
+            rows=[row for row in rows if not only or any(each.cause == only for each in row.outcomes)],
             has_more=len(rows) == limit == FEW,
         )

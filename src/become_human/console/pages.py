@@ -3,7 +3,6 @@
 A template holds its fixed texts beside their use, as `t(ko=..., en=...)`.
 """
 
-import zlib
 from collections.abc import Mapping
 from datetime import datetime
 from functools import partial
@@ -17,7 +16,7 @@ from become_human.core.prose import clipped
 from become_human.core.texts import Language, Text, language_of
 from become_human.core.why import explain
 
-_HUES = 6
+_HUES = 5
 _TEMPLATES = Environment(
     loader=PackageLoader(__package__),
     autoescape=True,
@@ -28,7 +27,7 @@ _TEMPLATES = Environment(
 )
 _TEMPLATES.filters |= {
     "clipped": clipped,
-    "hue": lambda name: zlib.crc32(name.encode(errors="replace")) % _HUES,
+    "hue": lambda member_id: sum(map(ord, member_id)) % _HUES,
 }
 
 

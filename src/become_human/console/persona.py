@@ -86,10 +86,9 @@ async def changes(request: web.Request) -> web.Response:
 async def undo(request: web.Request) -> web.Response:
     form = await form_in(request)
     with request.app[HOUSEHOLD].place(form.get("server", "")) as place:
-        change = next((c for c in place.records.journal.latest() if str(c.id) == form.get("change")), None)
         try:
-            await place.notebook.undo(change.id if change and change.id else 0, by=OWNER)
-        except Stale:
+            await place.notebook.undo(int(form.get("change", "")[:18]), by=OWNER)
+        except (Stale, ValueError):
             raise back("/persona/changes", place, done="stale") from None
         raise back("/persona/changes", place, done="undone")
 

@@ -141,6 +141,7 @@ class Playground:
         return render(
             request,
             template,
+            status=200,
             stage=stage,
             rows=rows_for(stage.server.records, CHANNEL_ID, list(stage.chat.messages.values())),
             pending=stage.pending(),
