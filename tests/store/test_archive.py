@@ -326,7 +326,7 @@ async def test_a_log_that_is_changed_by_hand_is_indexed_again(archive, tmp_path,
     assert ids(archive.recent("general", 100)) == [*sorted(range(5)[kept]), 9]
 
 
-async def test_the_index_points_at_every_copy_of_a_text_and_holds_none(archive, tmp_path):
+async def test_the_index_points_at_every_copy_of_a_text(archive, tmp_path):
     archive.append(Posted(said(1, "plum")))
     archive.append(Posted(said(2, reply_to=Quote("1", "11", "미나", "plum"))))
     archive.append(Edited(said(1, "plums", edited_at=1100)))
@@ -338,7 +338,6 @@ async def test_the_index_points_at_every_copy_of_a_text_and_holds_none(archive, 
     rows = query(tmp_path, "SELECT part, start, length FROM lines WHERE message_id = '1' ORDER BY start")
     assert [part for part, _, _ in rows] == [Part.POST, Part.QUOTE, Part.EDIT]
     assert [log[at : at + n] for _, at, n in rows] == [x for x in log.splitlines(True) if b"plum" in x]
-    assert b"plum" not in (tmp_path / "index.sqlite3").read_bytes()
 
 
 async def test_aliases_follow_peoples_names(archive, tmp_path):

@@ -1,5 +1,55 @@
 """`become-human recall`."""
 
+from pathlib import Path
+from typing import Annotated
 
-def recall() -> None:
-    raise NotImplementedError
+from cyclopts import Parameter
+
+from become_human.cli.options import HomeOption
+from become_human.core.errors import Refusal
+
+
+def recall(
+    question: str | None = None,
+    /,
+    *,
+    guild: str | None = None,
+    log: Path | None = None,
+    queries: Path | None = None,
+    limit: int = 10,
+    as_json: Annotated[bool, Parameter(name="--json", negative="")] = False,
+    home: HomeOption = None,
+) -> None:
+    """Search a server's history, or a log file, as the bot does.
+
+    Parameters
+    ----------
+    question
+        What to look for.
+    guild
+        The server's id, if the home has several. All of its channels are searched.
+    log
+        A chat log to search instead. The home is not used.
+    queries
+        A file of questions instead of one, each a line such as {"id": "q1", "question": "..."}.
+    limit
+        The most hits for a question.
+    as_json
+        Print {"id": ..., "hits": [message ids, best first]} for each question.
+    """
+    if (question is None) == (queries is None):
+        raise Refusal(
+            'Give either one question, as in: become-human recall "the camping trip", or --queries.'
+        )
+    if log and guild:
+        raise Refusal("Give either --guild or --log, not both.")
+    if limit < 1:
+        raise Refusal("--limit should be 1 or more.")
+
+    import asyncio
+
+    from become_human.cli import recalling
+
+    questions = recalling.read_questions(queries) if queries else [("1", question or "")]
+    history = recalling.logged(log) if log else recalling.stored(home, guild)
+    asyncio.run(recalling.answer(history, questions, limit, as_json=as_json))

@@ -1,12 +1,15 @@
 """One guild's record of what was said: the event log, its index, and the recent messages in memory.
 
-Each thing is stored once, and a deleted message never comes back. Only `sync` may take long, and it leaves
-the event loop to do so. Every failure is an `OSError`.
+Each thing is stored once, and a deleted message never comes back. Only the coroutines may take long, and
+they leave the event loop to do so. Every failure is an `OSError`.
 """
 
 import asyncio
 import time
+from collections.abc import Callable, Collection
+from functools import partial
 from pathlib import Path
+from typing import TypeVar
 
 from become_human.core.events import Deleted, Edited, LoggedEvent, Message, Posted, Reacted
 from become_human.store.aliases import Aliases
@@ -15,19 +18,22 @@ from become_human.store.index import Index, Known
 from become_human.store.ledger import Ledger
 from become_human.store.lines import subject_of
 from become_human.store.log import Log
+from become_human.store.postings import Postings, Sieve
 from become_human.store.sqlite import disconnect, in_background
 from become_human.store.windows import Windows
 
 __all__ = ["Archive", "Known"]
 
+T = TypeVar("T")
+
 SYNC_SECONDS = 0.5
 
 
 class Archive:
-    def __init__(self, guild_folder: Path, guild_id: str) -> None:
+    def __init__(self, guild_folder: Path, guild_id: str, *, index_folder: Path | None = None) -> None:
         self.guild_id = guild_id
         self._log = Log(guild_folder / "workspace" / "memory" / "events.jsonl")
-        self._index = Index(guild_folder / "index.sqlite3", self._log)
+        self._index = Index((index_folder or guild_folder) / "index.sqlite3", self._log)
         self._aliases = Aliases(guild_folder / "workspace" / "users")
         self._windows = Windows()
         self._windows_whole = False
@@ -82,6 +88,27 @@ class Archive:
     def channels(self) -> list[Known]:
         """Most recently active first."""
         return self._open().channels()
+
+    def unindexed(self, limit: int) -> list[tuple[int, Message]]:
+        """The newest messages whose present words the index lacks, each with an offset of its own."""
+        return self._open().unindexed(limit)
+
+    async def consult(self, reading: Callable[[Postings], T], sieve: Sieve, deadline: float) -> T | None:
+        """Reads the index in a thread. None if it is unusable, or `time.monotonic` passes the deadline."""
+        return await self._open().consult(reading, sieve, deadline)
+
+    async def take_out_terms(self, message_ids: Collection[str]) -> None:
+        """Makes indexed messages unfindable. Indexing a deletion or an edit does this by itself.
+
+        Do it before their lines are blanked: afterwards it costs a new index.
+        """
+        async with self._syncing:
+            await self._open().purge(partial(self._index.take_out, message_ids))
+
+    async def scrub_index(self) -> None:
+        """Leaves no trace in the index's files of terms that were taken out. It rewrites all the others."""
+        async with self._syncing:
+            await self._open().purge(self._index.scrub)
 
     async def sync(self) -> None:
         """Make the log durable and index it. A long build stops after `SYNC_SECONDS`, and stays dirty."""

@@ -1,21 +1,25 @@
-"""index.sqlite3: where in the log each message's lines are. It holds no text, and can always be rebuilt.
+"""index.sqlite3: where in the log each message's lines are, and its terms. It can always be rebuilt.
 
 A slice of the log and the offset that it reaches are committed together, so a build resumes after any crash.
 """
 
 import json
 import sqlite3
-from collections.abc import Collection, Iterator
+from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass
 from pathlib import Path
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
-from become_human.core.events import Edited, Message, Posted, Reacted
+from become_human.core.events import Deleted, Edited, Message, Posted, Reacted
+from become_human.store import wordings
 from become_human.store.lines import subject_of
 from become_human.store.log import PART_OF, Line, Log, Part
-from become_human.store.sqlite import Damaged, connected, disconnect, transaction
+from become_human.store.postings import Postings, Sieve
+from become_human.store.sqlite import Damaged, connected, disconnect, snapshot, transaction
 
-VERSION = 1  # Any change to the tables or to what fills them takes a new one, and old files are rebuilt.
+T = TypeVar("T")
+
+VERSION = 2  # Any change to the tables or to what fills them takes a new one, and old files are rebuilt.
 SLICE_BYTES = 256 * 1024
 _MOST_CHANNELS = 1000
 
@@ -23,8 +27,11 @@ _TABLES = (
     "CREATE TABLE progress (reached INTEGER, cursor INTEGER, fingerprint INTEGER)",
     "INSERT INTO progress VALUES (0, 0, 0)",
     # `start` is the offset of the line that posted it. `seq` counts a channel's messages from 1, as logged.
+    # `worded` is the offset of the line that its terms came from, and null once they are taken out.
     """CREATE TABLE messages (
-        start INTEGER PRIMARY KEY, id TEXT UNIQUE, channel_id TEXT, seq INTEGER, author_id TEXT, at REAL)""",
+        start INTEGER PRIMARY KEY, id TEXT UNIQUE, channel_id TEXT, seq INTEGER, author_id TEXT, at REAL,
+        worded INTEGER, checksum INTEGER, length INTEGER, asks INTEGER)""",
+    wordings.TABLE,
     "CREATE INDEX messages_by_time ON messages (channel_id, at)",
     "CREATE INDEX messages_by_seq ON messages (channel_id, seq)",
     # Every line, once for each message that it bears on. `member_id` is whoever reacted.
@@ -99,6 +106,24 @@ class Index:
             )
             return [Known(*row) for row in rows]
 
+    def consult(self, reading: Callable[[Postings], T], sieve: Sieve, deadline: float) -> T:
+        self._require_file()
+        with snapshot(self.path, deadline) as db:
+            return reading(Postings(db, sieve))
+
+    def take_out(self, message_ids: Collection[str]) -> None:
+        self._require_file()
+        with transaction(self.path) as db:
+            wordings.take_out(db, self._log, message_ids)
+
+    def scrub(self) -> None:
+        self._require_file()
+        with transaction(self.path) as db:
+            wordings.merge(db)
+        with connected(self.path) as db:
+            if db.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()[0]:
+                raise OSError(f"{self.path} is being read, so its write-ahead log could not be emptied")
+
     def start_over(self) -> None:
         disconnect(self.path)
         for suffix in ("", "-wal", "-shm"):
@@ -113,19 +138,38 @@ class Index:
         with transaction(self.path) as db:
             reached, cursor = self._progress(db)
             stop = min(end, reached + SLICE_BYTES)
-            channels: dict[str, _Channel] = {}
-            for line in self._log.lines(reached, stop):
-                db.executemany("INSERT INTO lines VALUES (?, ?, ?, ?, ?)", _rows(line))
-                if isinstance(line.event, Posted):
-                    _add_message(db, line.start, line.event.message, channels)
+            lines = list(self._log.lines(reached, stop))
+            self._take_in(db, lines)
+            for line in lines:
                 reached, cursor = line.end, max(cursor, line.cursor)
-            db.executemany("REPLACE INTO channels VALUES (?, ?, ?, ?, ?)", channels.values())
             reached = max(reached, stop)
             db.execute(
                 "UPDATE progress SET reached = ?, cursor = ?, fingerprint = ?",
                 (reached, cursor, self._log.fingerprint(reached)),
             )
         return reached
+
+    def _take_in(self, db: sqlite3.Connection, lines: list[Line]) -> None:
+        db.executemany("INSERT INTO lines VALUES (?, ?, ?, ?, ?)", [r for line in lines for r in _rows(line)])
+        channels: dict[str, _Channel] = {}
+        posts = []
+        for line in lines:
+            if isinstance(line.event, Posted):
+                wording = wordings.Wording.of(line.event.message)
+                if _add_message(db, line.start, line.event.message, wording, channels):
+                    posts.append((line.start, wording.terms))
+        db.executemany("REPLACE INTO channels VALUES (?, ?, ?, ?, ?)", channels.values())
+        wordings.put_in(db, posts)
+        for line in lines:
+            if isinstance(line.event, Edited):
+                wordings.reword(db, self._log, line.start, line.event)
+        # A deletion may have been logged before its message.
+        ids = [subject_of(line.event) for line in lines if isinstance(line.event, Posted | Deleted)]
+        deleted = db.execute(
+            "SELECT message_id FROM lines WHERE message_id IN (SELECT value FROM json_each(?)) AND part = ?",
+            (json.dumps(ids), Part.DELETION),
+        )
+        wordings.take_out(db, self._log, [message_id for (message_id,) in deleted])
 
     def _require_file(self) -> None:
         """Connecting would make an empty one, and a pooled connection would go on using a removed one."""
@@ -160,13 +204,23 @@ def _rows(line: Line) -> Iterator[tuple[str, int, int, int, str | None]]:
         yield quote.message_id, Part.QUOTE.value, *span, None
 
 
-def _add_message(db: sqlite3.Connection, start: int, message: Message, channels: dict[str, _Channel]) -> None:
+def _add_message(
+    db: sqlite3.Connection,
+    start: int,
+    message: Message,
+    wording: wordings.Wording,
+    channels: dict[str, _Channel],
+) -> bool:
     channel = channels.get(message.channel_id)
     if channel is None:
         row = db.execute("SELECT * FROM channels WHERE id = ?", (message.channel_id,)).fetchone()
         channel = _Channel(*(row or (message.channel_id, message.parent_id)))
     seq = channel.last_seq + 1
-    values = (start, message.id, channel.id, seq, message.author.id, message.at)
-    if db.execute("INSERT OR IGNORE INTO messages VALUES (?, ?, ?, ?, ?, ?)", values).rowcount:
-        latest = (message.id, message.at) if message.at >= channel.last_at else channel[2:4]
-        channels[channel.id] = _Channel(channel.id, channel.parent_id, *latest, seq)
+    values = (start, message.id, channel.id, seq, message.author.id, message.at, start, *wording[1:])
+    if not db.execute(
+        "INSERT OR IGNORE INTO messages VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)", values
+    ).rowcount:
+        return False
+    latest = (message.id, message.at) if message.at >= channel.last_at else channel[2:4]
+    channels[channel.id] = _Channel(channel.id, channel.parent_id, *latest, seq)
+    return True

@@ -15,7 +15,8 @@ from become_human.store.changes import Found, after, requoted
 from become_human.store.index import Index, Known
 from become_human.store.lines import encode, subject_of
 from become_human.store.log import Line, Log, Part
-from become_human.store.sqlite import Damaged, in_background
+from become_human.store.postings import Postings, Sieve
+from become_human.store.sqlite import Damaged, in_background, in_time
 from become_human.store.tail import Tail
 
 T = TypeVar("T")
@@ -77,6 +78,33 @@ class Ledger:
         both = sorted(self._ask(self._index.channels) + self._tail.channels(), key=lambda k: k.last_at)
         latest = {known.channel_id: known for known in both}
         return sorted(latest.values(), key=lambda known: known.last_at, reverse=True)
+
+    def unindexed(self, limit: int) -> list[tuple[int, Message]]:
+        starts = self._tail.worded(limit)
+        return [(starts[key], message) for key, message in self.find(starts).items() if message]
+
+    async def consult(self, reading: Callable[[Postings], T], sieve: Sieve, deadline: float) -> T | None:
+        if not (self.indexed and self.whole):
+            return None
+        try:
+            return await in_time(partial(self._index.consult, reading, sieve, deadline), deadline)
+        except Damaged as error:
+            self._do_without_index(error)
+        except OSError as error:
+            logger.info("A search went without the index", cause=str(error) or "it took too long")
+        return None
+
+    async def purge(self, removal: Callable[[], None]) -> None:
+        """An index that cannot give up some of its terms gives up all of them, and is built again."""
+        if not self._rebuild:
+            try:
+                await in_background(removal)
+                return
+            except Damaged as error:
+                self._do_without_index(error)
+        if self._index.path.exists():
+            await in_background(self._index.start_over)
+            self._rebuild = False
 
     async def index_more(self) -> None:
         """One slice. Only the index and the log are touched off the loop, never the ledger."""

@@ -7,9 +7,10 @@ failure of the disk or the file leaves here as an `OSError`.
 import asyncio
 import sqlite3
 import threading
+import time
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import TypeVar
 
@@ -25,6 +26,9 @@ _idle: dict[Path, sqlite3.Connection] = {}  # Least recently used first.
 _lock = threading.Lock()
 # Not asyncio's own threads, where a slow disk would hold up name lookups.
 _background = ThreadPoolExecutor(2, thread_name_prefix="store")
+# Someone is waiting for a search, so it never queues behind a sync or a build.
+_searching = ThreadPoolExecutor(4, thread_name_prefix="search")
+_STEPS_BETWEEN_CHECKS = 50_000
 
 
 class Damaged(OSError):
@@ -33,6 +37,24 @@ class Damaged(OSError):
 
 async def in_background(work: Callable[[], T]) -> T:
     return await asyncio.get_running_loop().run_in_executor(_background, work)
+
+
+async def in_time(work: Callable[[], T], deadline: float) -> T:
+    """For a search. Raises `TimeoutError` once `time.monotonic` has passed the deadline."""
+    async with asyncio.timeout(deadline - time.monotonic()):
+        return await asyncio.get_running_loop().run_in_executor(_searching, work)
+
+
+@contextmanager
+def snapshot(path: Path, deadline: float) -> Iterator[sqlite3.Connection]:
+    """Reads the file as it is now, until the deadline. Not pooled, since it may be replaced meanwhile."""
+    try:
+        with closing(sqlite3.connect(f"{path.absolute().as_uri()}?mode=ro", uri=True, timeout=0)) as db:
+            db.set_progress_handler(lambda: time.monotonic() > deadline, _STEPS_BETWEEN_CHECKS)
+            db.execute("BEGIN")
+            yield db
+    except sqlite3.DatabaseError as error:
+        raise _translated(path, error) from error
 
 
 @contextmanager
@@ -47,8 +69,7 @@ def connected(path: Path) -> Iterator[sqlite3.Connection]:
         if db:
             db.close()
             db = None
-        kind = Damaged if getattr(error, "sqlite_errorcode", 0) & 0xFF in _DAMAGE else OSError
-        raise kind(f"{path}: {error}") from error
+        raise _translated(path, error) from error
     finally:
         if db:
             _put_back(path, db)
@@ -68,6 +89,11 @@ def disconnect(path: Path) -> None:
         db.close()
 
 
+def _translated(path: Path, error: sqlite3.DatabaseError) -> OSError:
+    kind = Damaged if getattr(error, "sqlite_errorcode", 0) & 0xFF in _DAMAGE else OSError
+    return kind(f"{path}: {error}")
+
+
 def _connect(path: Path) -> sqlite3.Connection:
     db = sqlite3.connect(path, isolation_level=None, check_same_thread=False, cached_statements=24)
     try:
@@ -80,6 +106,7 @@ def _connect(path: Path) -> sqlite3.Connection:
             PRAGMA wal_autocheckpoint = 256;
             PRAGMA journal_size_limit = 1048576;
             PRAGMA foreign_keys = ON;
+            PRAGMA secure_delete = ON;
         """)
     except sqlite3.DatabaseError:
         db.close()

@@ -1,5 +1,7 @@
 """What the index would say about the end of the log, kept in memory until it does. It holds no text."""
 
+from itertools import islice
+
 from become_human.core.events import Deleted, Posted
 from become_human.store.index import Known, Said
 from become_human.store.lines import subject_of
@@ -32,6 +34,11 @@ class Tail:
 
     def parts(self, message_id: str) -> list[tuple[str, Part, int]]:
         return self._parts.get(message_id, [])
+
+    def worded(self, limit: int) -> dict[str, int]:
+        """The last messages to be posted or edited, each with the offset of such a line."""
+        rows = (row for rows in reversed(self._parts.values()) for row in rows if row[1] <= Part.EDIT)
+        return {message_id: start for message_id, _, start in islice(rows, limit)}
 
     def said(self, channel_id: str) -> list[Said]:
         return self._said.get(channel_id, [])

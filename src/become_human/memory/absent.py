@@ -1,0 +1,77 @@
+"""What the profiles of people outside a conversation say about its subject.
+
+Only a few profiles are read, however many there are: those of people whom the question names or whose
+messages it found, and then as many others as fit, which on a small server is everyone.
+"""
+
+import json
+import os
+from collections.abc import Collection, Iterable, Iterator, Mapping
+from contextlib import suppress
+from dataclasses import dataclass
+from itertools import chain, islice
+
+from become_human.core.prose import clipped, one_line
+from become_human.memory.notes import Note, notes_in, owners_words, profile_path
+from become_human.memory.question import Question
+from become_human.memory.ranking import bears_on
+from become_human.store.terms import terms_in
+from become_human.store.workspace import Workspace
+
+_MOST_PROFILES = 24
+_LONGEST_PROFILE = 16_000
+_LINE_CHARS = 300
+
+
+@dataclass(frozen=True, slots=True)
+class Fact:
+    score: float
+    line: str
+    note: Note | None  # None for a line of the owner's, which is visible everywhere.
+
+
+def facts(
+    workspace: Workspace,
+    question: Question,
+    weights: Mapping[str, float],
+    likely: Iterable[str],
+    present: Collection[str],
+) -> list[Fact]:
+    """The best first, whatever their source. It reads the disk, so it belongs in a thread."""
+    members = dict.fromkeys(chain(likely, _some_members(workspace, _MOST_PROFILES + len(present))))
+    absent = (member_id for member_id in members if member_id.isalnum() and member_id not in present)
+    found = []
+    for member_id in islice(absent, _MOST_PROFILES):
+        name = None
+        for text, note in _lines(workspace.read(profile_path(member_id))):
+            if not question.telling.isdisjoint(terms := terms_in(text)):
+                name = name or _name(workspace, member_id)
+                shared = (terms | terms_in(name)).intersection(question.terms)
+                if bears_on(question, shared, weights):
+                    day = f" ({note.stamp.day or 'long ago'})" if note else ""
+                    line = f"About {name} (id {member_id}): {clipped(text, _LINE_CHARS)}{day}"
+                    found.append(Fact(sum(weights[term] for term in shared), line, note))
+    return sorted(found, key=lambda fact: fact.score, reverse=True)
+
+
+def _some_members(workspace: Workspace, limit: int) -> list[str]:
+    with suppress(OSError), os.scandir(workspace.root / "users") as folders:
+        return [folder.name for folder in islice(folders, limit)]
+    return []
+
+
+def _lines(page: str) -> Iterator[tuple[str, Note | None]]:
+    # A page is parsed whole, since a note that was cut from its stamp would pass for the owner's.
+    own = (line.lstrip("-*+ ") for line in owners_words(page).splitlines() if not line.startswith("#"))
+    chars = 0
+    for text, note in chain(((line, None) for line in own), ((n.text, n) for n in reversed(notes_in(page)))):
+        if (chars := chars + len(text)) > _LONGEST_PROFILE:
+            return
+        yield text, note
+
+
+def _name(workspace: Workspace, member_id: str) -> str:
+    with suppress(ValueError, KeyError, TypeError):
+        names = json.loads(workspace.read(f"users/{member_id}/aliases.json"))
+        return one_line(str(names["currentDisplayName"])) or "a member"
+    return "a member"
