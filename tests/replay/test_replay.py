@@ -13,6 +13,7 @@ from become_human.core.outcomes import Cause
 from become_human.replay.casting import cast
 from become_human.replay.run import play
 from become_human.replay.samples import BOT_NAMES, sample
+from become_human.store.config import open_home
 from become_human.turns.signals import Answer, Look
 from standins.model import KEY, ModelServer
 from standins.timeline import ME, message, rules_with
@@ -118,6 +119,7 @@ async def test_with_a_model_it_shows_verdicts_and_drafts_and_changes_nothing(tmp
         (tmp_path / "config.json").write_text(json.dumps({"llm": llm}))
         model.script("decide", json.dumps({"action": "reply", "confidence": 0.9, "reason": "she asks"}))
         model.script("reply", "hi mina", "pears too")
+        open_home(tmp_path)  # As any earlier command leaves it.
         before = files_in(tmp_path)
         await asyncio.to_thread(replay, log, home=tmp_path)
 

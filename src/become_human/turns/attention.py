@@ -19,7 +19,7 @@ from become_human.turns.room import Room, Speaker
 
 AIMED = 0.6  # Of `Line.aimed`: taken as said to the bot, where the model does not say.
 COMING_BACK = 0.05  # Of `Line.aimed`: a follow-up, even though the bot has left.
-WORTH_A_LOOK = 0.08  # Of `Line.attention`: not pruned in a busy channel.
+WORTH_A_LOOK = 0.14  # Of `Line.attention`: not pruned in a busy channel.
 OPEN = 0.2  # Of `Line.open`: held as an open question.
 
 _SURE = 0.9

@@ -57,7 +57,7 @@ def saying(line: Line, author: Speaker, room: Room, now: float) -> Saying:
         asks_anyone=line.asks_anyone,
         newcomer=not author.lines,
         author_lines=log1p(min(author.lines, 30)),
-        author_pause=_time_since(author, now),
+        author_pause=_time_since(author, now) if author.lines else 0,
         author_goes_on=room.lines - author.place == 1,
         author_in_talk=sum(author.ties.values()),
         has_addressee=bool(line.to),
