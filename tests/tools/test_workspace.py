@@ -1,8 +1,14 @@
 """The file tools see the workspace as their channel may, and nothing beyond it."""
 
-import pytest
+from contextlib import suppress
 
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from become_human.core.errors import Declined
 from become_human.core.guild import Channel
+from become_human.store.shelves import tidy
 from standins.party import ELSEWHERE, GAMES, GENERAL, GUILD, MINA, MODS, MODS_ONLY
 
 
@@ -64,6 +70,9 @@ async def test_closing_a_channel_hides_the_files_that_were_made_in_it(party):
         "memory/events.jsonl",
         "MEMORY/Events.jsonl",
         "memory./events.jsonl",
+        "./ memory/events.jsonl",
+        "./ SOUL.md",
+        "./ users/3001/USER.md",
         "users/3001/aliases.json",
         "a\0b",
         "x" * 5000,
@@ -82,6 +91,14 @@ async def test_no_path_leads_to_the_config_or_the_raw_log(party, path):
     assert (await party.use("workspace_write", {"path": path, "contents": "x"})).startswith("Not done")
     assert await party.use("workspace_search", {"query": "plum-4471"}) == "Nothing found."
     assert config.read_text() == "plum-4471"
+
+
+@given(st.lists(st.sampled_from([*"a/.~ \t\u3000\u0301", "./", "/."])).map("".join))
+def test_the_path_that_is_checked_is_the_path_that_is_opened(written):
+    checked = None
+    with suppress(Declined):
+        checked = tidy(written)
+    assert checked is None or tidy(checked) == checked
 
 
 async def test_memory_read_as_a_file_shows_only_the_lines_that_the_channel_may_see(party):

@@ -19,18 +19,18 @@ _MOST_PARTS, _LONGEST_PART = 10, 200
 
 
 def tidy(path: str) -> str:
-    """The one spelling of a relative path."""
+    """The one spelling of a relative path. Tidying it again changes nothing, or a check could be dodged."""
     parts = [part for part in unicodedata.normalize("NFC", path.strip()).split("/") if part not in ("", ".")]
     if path.lstrip().startswith(("/", "~")) or ".." in parts:
         raise Declined("A path starts at the workspace, and cannot leave it. For example: notes/plan.md")
     if not 0 < len(parts) <= _MOST_PARTS or not all(map(_is_plain, parts)):
-        raise Declined("Use a short, plain file name that does not start with a dot.")
+        raise Declined("Use a short, plain file name that does not start with a dot or a space.")
     return "/".join(parts)
 
 
 def _is_plain(name: str) -> bool:
     is_short = name.isprintable() and len(name.encode()) <= _LONGEST_PART
-    return is_short and not name.startswith(".") and not _ALIAS.search(name)
+    return is_short and not name.startswith((".", " ")) and not _ALIAS.search(name)
 
 
 class Shelves:
