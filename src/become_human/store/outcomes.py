@@ -62,6 +62,10 @@ class Outcomes(Tables):
         """Newest first, from one channel or from all."""
         return self._select("channel_id = coalesce(?, channel_id)", channel_id, limit)
 
+    def caused_by(self, cause: Cause, limit: int) -> list[Recorded]:
+        """Newest first, from all channels."""
+        return self._select("cause = ?", cause, limit)
+
     def times(self, channel_id: str, cause: Cause, since: float) -> list[float]:
         """Oldest first."""
         if cause is not Cause.JOINED_IN:

@@ -11,6 +11,7 @@ from become_human.store.marks import Marks
 from become_human.store.outcomes import Outcomes
 from become_human.store.places import Places
 from become_human.store.sqlite import in_background
+from become_human.store.tuning import Tuning
 
 
 class State:
@@ -20,6 +21,7 @@ class State:
         self.outcomes = Outcomes(self.database)
         self.places = Places(self.database)
         self.marks = Marks(self.database)
+        self.tuning = Tuning(self.database)
 
     @property
     def dirty(self) -> bool:
