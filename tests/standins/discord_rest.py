@@ -14,6 +14,9 @@ ROUTES = {
     "application": ("GET", "/oauth2/applications/@me"),
     "gateway": ("GET", "/gateway/bot"),
     "channel": ("GET", "/channels/{channel}"),
+    "guilds": ("GET", "/users/@me/guilds"),
+    "guild": ("GET", "/guilds/{guild}"),
+    "channels": ("GET", "/guilds/{guild}/channels"),
     "member": ("GET", "/guilds/{guild}/members/{user}"),
     "typing": ("POST", "/channels/{channel}/typing"),
     "history": ("GET", "/channels/{channel}/messages"),
@@ -112,6 +115,15 @@ class Rest:
 
     def channel(self, call):
         return found(self.discord.channels, call.args["channel"])
+
+    def guilds(self, call):
+        return [{"id": guild["id"], "name": guild["name"]} for guild in self.discord.guilds.values()]
+
+    def guild(self, call):
+        return found(self.discord.guilds, call.args["guild"])
+
+    def channels(self, call):
+        return self.discord.whole(self.guild(call))["channels"]
 
     def member(self, call):
         guild = found(self.discord.guilds, call.args["guild"])
