@@ -166,3 +166,18 @@ async def test_forgetting_leaves_no_id_behind_and_frees_no_budget(start, questio
     assert not on_disk(guild_id)
     assert Spend(Home(tmp_path)).totals(date.min, date.max, by=["guild_id"])[("",)].tokens == 110
     assert not await passes(models, question(caller_id="7"))
+
+
+async def test_raising_a_cap_lets_work_go_on_and_forgets_no_spending(start, server, question):
+    llm = {"llm.provider": "openai-compatible", "llm.baseURL": server.url}
+    models = start({"budget.overall.usd": 0.1, "llm.price.input": 1000})
+    await models.ask(question())
+    with pytest.raises(OverBudget):
+        await models.ask(question())
+
+    await models.adopt(settings_with(llm | {"budget.overall.usd": 0.2, "llm.price.input": 1000}))
+
+    assert models.bar("1", None) is None
+    await models.ask(question())
+    with pytest.raises(OverBudget):
+        await models.ask(question())

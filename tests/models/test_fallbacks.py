@@ -36,6 +36,16 @@ async def test_a_purpose_has_its_own_model_and_inherits_the_rest(connect, server
     assert (models.context_window(purpose), models.context_window("reply")) == (8000, 128_000)
 
 
+async def test_an_entry_has_its_own_effort_and_price(connect, server, question):
+    models = connect(purposes={"decide": {"reasoning": "low", "price": {"input": 1000}}})
+    await models.ask(question(purpose="decide"))
+    await models.ask(question())
+
+    spent, _ = await models.purse.standing("1")
+    assert [asked.body["reasoning_effort"] for asked in server.requests] == ["low", "medium"]
+    assert (spent["decide"].usd, spent["reply"].usd) == (pytest.approx(0.1), 0)
+
+
 async def test_the_main_model_stands_in_for_that_of_a_purpose(connect, server, gone, question):
     await connect(purposes={"decide": {"baseURL": gone}}).ask(question(purpose="decide"))
     assert len(server.asked("decide")) == 1

@@ -79,10 +79,19 @@ async def test_a_lasting_fault_is_explained_and_not_retried(server, models, ques
 
 
 @pytest.mark.parametrize("stall", ["before", "during"])
-async def test_a_silent_model_times_out(server, connect, question, stall):
+async def test_a_silent_model_times_out_once(server, connect, question, clock, stall):
     server.script("reply", Say("half", hang=stall == "before", hold=asyncio.Event()))
     with pytest.raises(ModelFailure, match=r"llm\.timeoutMs"):
         await connect(timeoutMs=50).ask(question())
+    assert clock.time == 0 and len(server.requests) <= 1
+
+
+async def test_a_model_that_ignores_the_token_limit_is_cut_off(server, models, question):
+    server.script("reply", Say(chunks=["again "] * 100))
+    assert (await models.ask(question(max_tokens=100))).text == "again " * 100
+    with pytest.raises(ModelFailure, match="past 20 tokens"):
+        await models.ask(question(max_tokens=20))
+    assert len(server.requests) == 2
 
 
 async def test_a_slow_model_that_keeps_talking_does_not_time_out(server, connect, question):

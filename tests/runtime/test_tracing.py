@@ -128,6 +128,16 @@ async def test_the_bot_answers_and_stops_while_langfuse_hangs(langfuse, party):
     assert len(langfuse.bodies) == 1  # The first export is still waiting for its answer.
 
 
+async def test_the_keys_may_be_in_other_variables(langfuse, party, monkeypatch):
+    for name, value in {"PUBLIC": PUBLIC, "SECRET": SECRET}.items():
+        monkeypatch.delenv(f"LANGFUSE_{name}_KEY")
+        monkeypatch.setenv(name, value)
+    names = {"observability.langfuse.publicKeyEnv": "PUBLIC", "observability.langfuse.secretKeyEnv": "SECRET"}
+    await party.start(langfuse.settings | names)
+    await party.ask()
+    assert [span.name for span in await langfuse.spans(2)] == ["answer", "reply"]
+
+
 async def test_missing_keys_are_a_warning(langfuse, party, monkeypatch):
     monkeypatch.delenv("LANGFUSE_SECRET_KEY")
     with capture_logs() as logs:

@@ -1,6 +1,7 @@
 import re
 
 import pytest
+from aiohttp import web
 from structlog.testing import capture_logs
 
 from become_human.core.events import Attachment
@@ -8,7 +9,8 @@ from become_human.core.settings import Settings
 from become_human.memory import pen
 from become_human.tools.painting import offered
 from standins.codex import IMAGE_KEY, MARK, PNG, Answer, CodexServer, Refuse
-from standins.party import HARU, JUN, MINA, MODS, settings_with
+from standins.model import KEY
+from standins.party import GUILD, HARU, JUN, MINA, MODS, settings_with
 from standins.site import Site, picture
 
 CAT = {"prompt": "우주 고양이"}
@@ -114,3 +116,51 @@ async def test_a_picture_is_posted_even_if_the_workspace_is_full(party, keyed, m
     monkeypatch.setattr(pen, "QUOTA_BYTES", 1)
     await party.start(keyed)
     assert "not saved" in await party.use("generate_image", CAT) and uploads(party) == [len(PNG)]
+
+
+async def test_the_openai_key_goes_to_another_endpoint_only_if_it_is_named(party):
+    async def refuse(request):
+        given.append(request.headers.get("Authorization"))
+        return web.Response(status=401)
+
+    given = []
+    async with Site() as site:
+        site.put("/images/generations", refuse)
+        for changes in {"images.baseURL": site.url}, {"images.apiKeyEnv": "OPENAI_API_KEY"}:
+            await party.start(changes)
+            await party.use("generate_image", CAT)
+
+    assert given == [None, f"Bearer {KEY}"]
+    assert settings_with({"images.baseURL": "https://api.openai.com/v1"}).images.key_env == "OPENAI_API_KEY"
+
+
+async def pictures_charged(party):
+    spent, _ = await party.bot.services.models.purse.standing(GUILD)
+    return spent["picture"].usd if "picture" in spent else 0
+
+
+@pytest.mark.parametrize(
+    ("reply", "limits", "usd"),
+    [
+        (PNG, {}, 0.25),
+        (PNG * 10, {"images.maxOutputBytes": 100}, 0.25),
+        (None, {"images.timeoutMs": 50}, 0.25),
+        (Refuse(400, {"error": {"message": "Rejected by the safety system."}}), {}, 0),
+        (Refuse(503, {}), {}, 0),
+    ],
+    ids=["made", "too large", "given up on", "refused", "service down"],
+)
+async def test_only_a_picture_that_may_have_been_made_is_charged(party, studio, keyed, reply, limits, usd):
+    await party.start(keyed | limits | {"budget.pictureUsd": 0.25})
+    studio.pictures.append(reply)
+    await party.use("generate_image", CAT)
+    assert await pictures_charged(party) == usd
+
+
+async def test_a_picture_that_was_never_asked_for_is_not_charged(party, keyed, monkeypatch):
+    async with Site() as gone:
+        await party.start(keyed | {"images.baseURL": gone.url, "budget.pictureUsd": 0.25})
+    assert "No picture" in await party.use("generate_image", CAT)
+    monkeypatch.setenv("PICTURE_KEY", "열쇠")
+    assert "No picture" in await party.use("generate_image", CAT)
+    assert await pictures_charged(party) == 0

@@ -1,25 +1,21 @@
 """The `openai-compatible` provider: a request as OpenAI, OpenRouter, Ollama, vLLM or llama.cpp reads it."""
 
-import hashlib
 from collections.abc import Set
 from contextlib import AbstractAsyncContextManager
 
 import openai
 from pydantic_ai import exceptions
-from pydantic_ai.direct import model_request_stream
-from pydantic_ai.models import Model, ModelRequestParameters, StreamedResponse
+from pydantic_ai.models import Model, StreamedResponse
 from pydantic_ai.models.openai import OpenAIChatModel, OpenAIChatModelSettings, OpenAIResponsesModel
-from pydantic_ai.output import OutputObjectDefinition
 from pydantic_ai.profiles.openai import OpenAIModelProfile
 
 from become_human.core.errors import Refusal
-from become_human.core.secrets import redact
 from become_human.core.settings import llm
 from become_human.models.asking import Request
 from become_human.models.endpoint import Endpoint, Service
-from become_human.models.faults import overflowed
+from become_human.models.faults import overflowed, quoted
 from become_human.models.options import Option
-from become_human.models.pictures import has_pictures, without_pictures
+from become_human.models.provider import cache_key, common_options, streamed
 
 PROFILE = OpenAIModelProfile(
     # A model's name says little about the server behind it, so the server gets to refuse these itself.
@@ -31,7 +27,6 @@ PROFILE = OpenAIModelProfile(
     openai_chat_streaming_requires_finish_reason=True,
     openai_chat_supports_max_completion_tokens=True,
 )
-QUOTED_CHARS = 200
 
 
 class Compatible:
@@ -52,30 +47,14 @@ class Compatible:
         service = self._endpoint.service
         # OpenAI's newer models refuse `max_tokens`, and Ollama silently ignores its successor.
         old_limit = service != "openai" and Option.MAX_TOKENS not in without
-        wanted = {
-            Option.REASONING: True,
-            Option.CACHE_KEY: service in ("openai", "openrouter"),
-            Option.SCHEMA: request.schema is not None,
-            Option.USAGE: True,
-            Option.MAX_TOKENS: old_limit,
-            Option.MAX_COMPLETION_TOKENS: not old_limit,
-            Option.PICTURES: has_pictures(request.messages),
-            Option.TOOLS: bool(request.tools),
-        }
-        return {option for option, applies in wanted.items() if applies and option not in without}
+        wanted = common_options(request) | {Option.USAGE}
+        wanted.add(Option.MAX_TOKENS if old_limit else Option.MAX_COMPLETION_TOKENS)
+        if service in ("openai", "openrouter"):
+            wanted.add(Option.CACHE_KEY)
+        return wanted - without
 
     def stream(self, request: Request, options: Set[Option]) -> AbstractAsyncContextManager[StreamedResponse]:
-        schema = dict(request.schema) if request.schema and Option.SCHEMA in options else None
-        return model_request_stream(
-            self._model,
-            request.messages if Option.PICTURES in options else without_pictures(request.messages),
-            model_settings=self._settings(request, options),
-            model_request_parameters=ModelRequestParameters(
-                function_tools=list(request.tools) if Option.TOOLS in options else [],
-                output_mode="native" if schema else "text",
-                output_object=OutputObjectDefinition(schema, name=request.purpose) if schema else None,
-            ),
-        )
+        return streamed(self._model, self._settings(request, options), request, options)
 
     def _settings(self, request: Request, options: Set[Option]) -> OpenAIChatModelSettings:
         body: dict[str, object] = {}
@@ -87,8 +66,7 @@ class Compatible:
         if Option.REASONING in options:
             settings["openai_reasoning_effort"] = self._reasoning
         if Option.CACHE_KEY in options:
-            place = f"{request.guild_id}/{request.channel_id}/{request.purpose}"
-            settings["openai_prompt_cache_key"] = hashlib.sha256(place.encode()).hexdigest()[:32]
+            settings["openai_prompt_cache_key"] = cache_key(request)
         if Option.MAX_COMPLETION_TOKENS in options:
             settings["max_tokens"] = request.max_tokens
         if Option.MAX_TOKENS in options:
@@ -119,12 +97,11 @@ class Compatible:
         return f"{self.name} at {endpoint} failed ({cause}). {fix}"
 
     def _quote(self, error: exceptions.AgentRunError) -> str:
-        """The server's own sentence. The rest of its body may echo the prompt."""
         body = getattr(error, "body", None) or error.message
         text = str(body.get("message", "no reason given") if isinstance(body, dict) else body)
         if self._endpoint.key:
             text = text.replace(self._endpoint.key, "[key]")
-        return " ".join(redact(text)[:QUOTED_CHARS].split())
+        return quoted(text)
 
     async def aclose(self) -> None:
         await self._client.close()

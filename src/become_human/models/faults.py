@@ -3,6 +3,7 @@
 import re
 from collections.abc import Set
 
+import httpx2
 from pydantic_ai.exceptions import (
     AgentRunError,
     ModelAPIError,
@@ -11,13 +12,33 @@ from pydantic_ai.exceptions import (
     ModelRequestRejectedError,
 )
 
+from become_human.core.prose import one_line
+from become_human.core.secrets import redact
 from become_human.models.options import Option, named
 
 BACKOFF_SECONDS = (0.5, 1, 2, 4)
 # Both count from the first failure, so a try that fails slowly is repeated only once.
 PATIENCE_SECONDS = 9
 LONGEST_RETRY_AFTER = 20
-READ_CHARS = 4000
+READ_CHARS, QUOTED_CHARS = 4000, 200
+
+
+class Silence(AgentRunError):
+    """The model sent nothing for `llm.timeoutMs`."""
+
+
+class Rerouted(httpx2.ReadError):
+    """The way to the model failed, and the next try takes another."""
+
+
+def rerouted(error: BaseException | None) -> bool:
+    """The libraries in between wrap it in errors of their own."""
+    return error is not None and (isinstance(error, Rerouted) or rerouted(error.__cause__))
+
+
+def quoted(sentence: str) -> str:
+    """For a server's own sentence, and never its whole body, which may echo the prompt."""
+    return one_line(redact(sentence)[:QUOTED_CHARS])
 
 
 def culprit(error: AgentRunError, sent: Set[Option]) -> tuple[Option, bool] | None:
@@ -69,7 +90,8 @@ def pause(error: AgentRunError, retries: int, failing_for: float) -> float | Non
 
 
 def _passing(error: AgentRunError) -> bool:
-    if isinstance(error, ModelQuotaExceededError):
+    # Whoever waits has already sat through one whole silence.
+    if isinstance(error, ModelQuotaExceededError | Silence):
         return False
     if status := getattr(error, "status_code", None):
         return status in (408, 409, 429) or status >= 500

@@ -19,6 +19,8 @@ log = structlog.get_logger()
 # However long a server asks for, it is asked again this often: its owner may have raised the limit.
 LONGEST_REST_SECONDS = 900
 AILING_SECONDS = 60
+# An event brings a token or more, bar those that open and close a part.
+MOST_EVENTS_PER_TOKEN = 2
 
 # Told of each try that may be billed, with as much of the answer as came.
 OnTry = Callable[[ModelResponse | None], None]
@@ -44,7 +46,7 @@ class Line:
     async def ask(
         self, request: Request, on_text: OnText | None, on_try: OnTry, *, patient: bool
     ) -> ModelResponse:
-        """Without patience, the first failure that leaving an option out does not cure is the last."""
+        """Without patience, the first failure that neither an option nor the route explains is the last."""
         dropped: dict[Option, bool] = {}
         failures: list[float] = []
         while True:
@@ -57,6 +59,8 @@ class Line:
                 if faults.overflowed(error):
                     self.context_window = faults.stated_window(error) or self.context_window
                     raise TooLong(self._explain(error)) from None
+                if faults.rerouted(error):
+                    continue
                 if culprit := faults.culprit(error, options):
                     dropped.update([culprit])
                     continue
@@ -89,45 +93,47 @@ class Line:
         await self._clock.sleep(wait)
 
     def _explain(self, error: AgentRunError) -> str:
-        return error.message if isinstance(error, _Silence) else self.provider.explain(error)
+        return error.message if isinstance(error, faults.Silence) else self.provider.explain(error)
 
     async def _try(
         self, request: Request, options: Set[Option], on_text: OnText | None, on_try: OnTry
     ) -> ModelResponse:
         name, shown, stream, refused = self.provider.name, "", None, False
+        events_left = MOST_EVENTS_PER_TOKEN * request.max_tokens
         try:
             # Not the socket's timeout: a gateway's keep-alive comments would satisfy that for ever.
             async with asyncio.timeout(self._idle_seconds) as idle:
                 async with self.provider.stream(request, options) as stream:
                     async for _ in stream:
                         idle.reschedule(asyncio.get_running_loop().time() + self._idle_seconds)
+                        if (events_left := events_left - 1) < 0:  # Codex, for one, takes no limit.
+                            raise ModelFailure(f"{name} wrote on past {request.max_tokens} tokens.")
                         if on_text and (text := _text(stream.get())) != shown:
                             on_text(name, shown := text)
         except TimeoutError:
-            raise _Silence(
+            raise faults.Silence(
                 f"{name} sent nothing for {self._idle_seconds:g} s. If it is only slow, raise llm.timeoutMs."
             ) from None
-        except AgentRunError:
+        except (AgentRunError, ModelFailure):
             refused = stream is None
             raise
         finally:
             if not refused:  # A request that was cancelled or met silence has still been read.
                 on_try(stream.get() if stream else None)
-        response = stream.get()
-        if "error" in (response.finish_reason, (response.provider_details or {}).get("finish_reason")):
-            raise AgentRunError("the answer broke off with an error")
-        if _text(response).strip() or response.tool_calls:
-            return response
-        # The same request would end the same way, and be paid for again.
-        if response.finish_reason == "length":
-            raise ModelFailure(f"{name} spent all its tokens on thinking. Lower llm.reasoning.")
-        if response.finish_reason == "content_filter":
-            raise ModelFailure(f"The provider's content filter withheld the answer of {name}.")
-        raise ModelEmptyResponseError(name, "the answer was empty")
+        return _whole(name, stream.get())
 
 
-class _Silence(AgentRunError):
-    """The model sent nothing for `llm.timeoutMs`."""
+def _whole(name: str, response: ModelResponse) -> ModelResponse:
+    if "error" in (response.finish_reason, (response.provider_details or {}).get("finish_reason")):
+        raise AgentRunError("the answer broke off with an error")
+    if _text(response).strip() or response.tool_calls:
+        return response
+    # The same request would end the same way, and be paid for again.
+    if response.finish_reason == "length":
+        raise ModelFailure(f"{name} spent all its tokens on thinking. Lower llm.reasoning.")
+    if response.finish_reason == "content_filter":
+        raise ModelFailure(f"The provider's content filter withheld the answer of {name}.")
+    raise ModelEmptyResponseError(name, "the answer was empty")
 
 
 def _text(response: ModelResponse) -> str:

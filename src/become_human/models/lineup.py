@@ -1,7 +1,9 @@
 """Which models serve each purpose, in the order in which they take over from one another."""
 
 import asyncio
-from typing import TYPE_CHECKING, get_args
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from typing import TYPE_CHECKING, Self, get_args
 
 import structlog
 
@@ -24,6 +26,7 @@ log = structlog.get_logger()
 class Lineup:
     def __init__(self, settings: Settings, home: Home, clock: Clock) -> None:
         entries = settings.llm.entries()
+        self.users = 0
         self.account: Account | None = None
         if any(model.provider == "openai-codex" for model in entries.values()):
             from become_human.models.codex import account
@@ -40,6 +43,14 @@ class Lineup:
         for purpose in get_args(Purpose):
             keys = filter(entries.__contains__, [f"llm.purposes.{purpose}", *shared])
             self._chains[purpose] = list(dict.fromkeys(lines[entries[key]] for key in keys))
+
+    @asynccontextmanager
+    async def in_use(self) -> AsyncIterator[Self]:
+        self.users += 1
+        try:
+            yield self
+        finally:
+            self.users -= 1
 
     def chain(self, purpose: Purpose) -> list[Line]:
         return self._chains[purpose]

@@ -6,17 +6,17 @@ import json
 import os
 import re
 import uuid
-from collections.abc import AsyncIterator, Sequence
+from collections.abc import AsyncIterator, Callable, Sequence
 from contextlib import AbstractAsyncContextManager, aclosing, asynccontextmanager
 from typing import TYPE_CHECKING, Literal, Protocol
-from urllib.parse import urlsplit
 
 import httpx2
 
-from become_human.core.secrets import keep_secret, redact
+from become_human.core.secrets import keep_secret
 from become_human.core.settings import Settings
-from become_human.core.settings.images import Images
+from become_human.core.settings.images import Images, is_openai
 from become_human.models.asking import ModelFailure
+from become_human.models.faults import quoted
 
 if TYPE_CHECKING:
     from become_human.models.codex.account import Account
@@ -29,7 +29,6 @@ _Order = dict[str, str | int]
 CODEX_MODEL = "gpt-image-2"
 _FORMAT = re.compile(rb"(?P<png>\x89PNG\r\n\x1a\n)|(?P<jpeg>\xff\xd8\xff)|(?P<webp>RIFF....WEBP)", re.DOTALL)
 _ENVELOPE_BYTES = 2**16
-_QUOTED_CHARS = 200
 
 
 class Unpaintable(ModelFailure):
@@ -56,25 +55,35 @@ class Painter:
     async def paint(
         self,
         prompt: str,
+        images: Sequence[bytes],
         *,
-        images: Sequence[bytes] = (),
-        quality: str = "auto",
-        size: str = "auto",
-        background: str = "auto",
+        quality: str,
+        size: str,
+        background: str,
+        on_billed: Callable[[], None],
     ) -> bytes:
         """A new picture, or with `images`, an edit of them. Raises ModelFailure."""
         look = {"quality": quality, "size": size, "background": background}
         order: _Order = {"model": self.model, "prompt": prompt, "n": 1, **look}
         seconds, body = self._limits.timeout_ms / 1000, bytearray()
+        response, billed = None, True  # One that is given up on, or cancelled, is still made.
         try:
             async with asyncio.timeout(seconds), self._studio.post(order, images) as response:
+                billed = response.is_success
                 async for chunk in response.aiter_bytes():
                     body += chunk
                     self._check_size((len(body) - _ENVELOPE_BYTES) * 3 // 4)
         except TimeoutError:
             raise ModelFailure(f"No picture came in {seconds:g} s. Raise images.timeoutMs.") from None
         except httpx2.HTTPError as error:
+            billed = billed and not isinstance(error, httpx2.ConnectError | httpx2.ConnectTimeout)
             raise ModelFailure(f"The image service cannot be reached ({type(error).__name__}).") from None
+        except ModelFailure:
+            billed = billed and response is not None  # With no login or no usable key, nothing was sent.
+            raise
+        finally:
+            if billed:
+                on_billed()
         if not response.is_success:
             raise _failure(response.status_code, body)
         picture = await asyncio.to_thread(_picture_in, body)
@@ -153,8 +162,8 @@ def _keyed(settings: Settings) -> tuple[str, str] | None:
     """The endpoint, and the variable that holds its key."""
     llm, images = settings.llm, settings.images
     if images.base_url:
-        return images.base_url, images.api_key_env
-    if llm.provider == "openai-compatible" and urlsplit(llm.base_url).hostname == "api.openai.com":
+        return images.base_url, images.key_env
+    if llm.provider == "openai-compatible" and is_openai(llm.base_url):
         return llm.base_url, llm.api_key_env
     return None
 
@@ -170,13 +179,16 @@ def _picture_in(body: bytearray) -> bytes:
 
 def _failure(status: int, body: bytearray) -> ModelFailure:
     if status == 401:  # Its sentence would quote a part of the key.
-        return ModelFailure("The image service did not accept the API key. Put a valid one in .env.")
+        return ModelFailure(
+            "The image service did not accept the API key. Put a valid one in .env, "
+            "and with images.baseURL, name its variable in images.apiKeyEnv."
+        )
     if status == 403:
         return ModelFailure("This plan or key may not make pictures. Set tools.imageGeneration to false.")
     try:
         reply = json.loads(body)
-        said = redact(str(reply.get("detail") or reply["error"]["message"]))
+        said = quoted(str(reply.get("detail") or reply["error"]["message"]))
     except (ValueError, LookupError, TypeError, AttributeError):
         said = "no reason given"
     kind = Unpaintable if status == 400 else ModelFailure
-    return kind(f"No picture was made (HTTP {status}, {' '.join(said[:_QUOTED_CHARS].split())}).")
+    return kind(f"No picture was made (HTTP {status}, {said}).")

@@ -2,7 +2,6 @@
 
 import asyncio
 from collections.abc import Awaitable, Callable, Sequence
-from contextlib import suppress
 from functools import cached_property
 from typing import TYPE_CHECKING
 
@@ -13,7 +12,7 @@ from become_human.core import tracing
 from become_human.core.allowance import Allowance
 from become_human.core.errors import Declined
 from become_human.core.outcomes import Cause
-from become_human.core.ports import ChatError, Clock
+from become_human.core.ports import Clock
 from become_human.core.settings import Settings
 from become_human.models import metering
 from become_human.models.asking import ModelFailure, OnText, OverBudget, Paused, Purpose, Request, TooLong
@@ -35,7 +34,7 @@ CALLS, UNASKED, UPKEEP = 32, 8, 2
 class Models:
     def __init__(self, settings: Settings, home: Home, clock: Clock) -> None:
         self._settings, self._home, self._clock = settings, home, clock
-        self._replaced: list[Lineup | Purse] = []  # Requests under way may still be using them.
+        self._replaced: list[Lineup] = []  # Requests under way may still be using them.
         self.lineup, self.purse = Lineup(settings, home, clock), Purse(settings, home, clock)
         lanes = {Need.CALL: CALLS, Need.UNPROMPTED: UNASKED, Need.UPKEEP: UPKEEP}
         self._lanes = {need: asyncio.Semaphore(most) for need, most in lanes.items()}
@@ -59,17 +58,20 @@ class Models:
         """Raises Refusal, and changes nothing, if the new models cannot answer a call."""
         old = self._settings
         if settings.llm != old.llm:
-            lineup = Lineup(settings, self._home, self._clock)
+            # In a thread, as each client loads certificates.
+            lineup = await asyncio.to_thread(Lineup, settings, self._home, self._clock)
             try:
                 await lineup.check()
             except BaseException:
                 await lineup.aclose()
                 raise
+            while unused := next((each for each in self._replaced if not each.users), None):
+                self._replaced.remove(unused)
+                await unused.aclose()
             self._replaced.append(self.lineup)
             self.lineup = lineup
         if (settings.budget, settings.runtime.timezone) != (old.budget, old.runtime.timezone):
-            self._replaced.append(self.purse)
-            self.purse = Purse(settings, self._home, self._clock)
+            self.purse.adopt(settings)
             self._pictures.most = settings.budget.pictures_per_hour
         self._settings = settings
         vars(self).pop("_painter", None)
@@ -77,8 +79,8 @@ class Models:
     async def ask(self, request: Request, on_text: OnText | None = None) -> ModelResponse:
         """One answer, with text or tool calls in it. Raises ModelFailure."""
         need = _need(request)
-        async with self._lanes[need]:
-            if not (lines := self.lineup.ready(request.purpose)):
+        async with self._lanes[need], self.lineup.in_use() as lineup:
+            if not (lines := lineup.ready(request.purpose)):
                 raise Paused
 
             def expected() -> Amount:
@@ -118,10 +120,17 @@ class Models:
         self._pictures.use(who, now)
         amount = metering.picture(self._settings.budget.picture_usd)
         try:
-            async with self.purse.tab(guild_id, member_id, "picture", Need.CALL, lambda: amount) as tab:
-                tab(painter.model, lambda: amount)  # Beforehand: one that is given up on is billed too.
+            async with (
+                self.lineup.in_use(),
+                self.purse.tab(guild_id, member_id, "picture", Need.CALL, lambda: amount) as tab,
+            ):
                 return await painter.paint(
-                    prompt, images=images, quality=quality, size=size, background=background
+                    prompt,
+                    images,
+                    quality=quality,
+                    size=size,
+                    background=background,
+                    on_billed=lambda: tab(painter.model, lambda: amount),
                 )
         except OverBudget as refusal:
             raise Declined(str(refusal)) from None
@@ -134,13 +143,8 @@ class Models:
 
     async def watch(self, set_away: Callable[[bool], Awaitable[None]]) -> None:
         """Runs until it is cancelled, and says when the bot pauses and resumes."""
-
-        async def on_change(_: bool) -> None:
-            with suppress(ChatError):
-                await set_away(self.lineup.paused)
-
         if self.lineup.account:
-            await self.lineup.account.watch(on_change)
+            await self.lineup.account.watch(lambda: set_away(self.lineup.paused))
 
     def context_window(self, purpose: Purpose) -> int:
         return (self.lineup.ready(purpose) or self.lineup.chain(purpose))[0].context_window

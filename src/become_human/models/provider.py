@@ -1,14 +1,19 @@
 """What a way of reaching a model must offer. Retrying and negotiating are done above it, the same for all."""
 
+import hashlib
 from collections.abc import Set
 from contextlib import AbstractAsyncContextManager
 from typing import Protocol
 
+from pydantic_ai.direct import model_request_stream
 from pydantic_ai.exceptions import AgentRunError
-from pydantic_ai.models import StreamedResponse
+from pydantic_ai.models import Model, ModelRequestParameters, StreamedResponse
+from pydantic_ai.output import OutputObjectDefinition
+from pydantic_ai.settings import ModelSettings
 
 from become_human.models.asking import Request
 from become_human.models.options import Option
+from become_human.models.pictures import has_pictures, without_pictures
 
 
 class Provider(Protocol):
@@ -21,9 +26,41 @@ class Provider(Protocol):
         """The options that `stream` would send."""
 
     def stream(self, request: Request, options: Set[Option]) -> AbstractAsyncContextManager[StreamedResponse]:
-        """One try. It fails with pydantic-ai's errors."""
+        """One try. Raises ModelFailure if no other try could work, and otherwise pydantic-ai's errors."""
 
     def explain(self, error: AgentRunError) -> str:
         """The cause and the fix, for the owner, with no secret."""
 
     async def aclose(self) -> None: ...
+
+
+def common_options(request: Request) -> set[Option]:
+    """Those that this request calls for with any provider."""
+    wanted = {
+        Option.REASONING: True,
+        Option.SCHEMA: request.schema is not None,
+        Option.PICTURES: has_pictures(request.messages),
+        Option.TOOLS: bool(request.tools),
+    }
+    return {option for option, applies in wanted.items() if applies}
+
+
+def cache_key(request: Request) -> str:
+    place = f"{request.guild_id}/{request.channel_id}/{request.purpose}"
+    return hashlib.sha256(place.encode()).hexdigest()[:32]
+
+
+def streamed(
+    model: Model, settings: ModelSettings, request: Request, options: Set[Option]
+) -> AbstractAsyncContextManager[StreamedResponse]:
+    schema = dict(request.schema) if request.schema and Option.SCHEMA in options else None
+    return model_request_stream(
+        model,
+        request.messages if Option.PICTURES in options else without_pictures(request.messages),
+        model_settings=settings,
+        model_request_parameters=ModelRequestParameters(
+            function_tools=list(request.tools) if Option.TOOLS in options else [],
+            output_mode="native" if schema else "text",
+            output_object=OutputObjectDefinition(schema, name=request.purpose) if schema else None,
+        ),
+    )

@@ -50,12 +50,15 @@ def on_behalf_of(member_id: str) -> Iterator[None]:
 
 class Purse:
     def __init__(self, settings: Settings, home: Home, clock: Clock) -> None:
-        self._budget, self._zone, self._clock = settings.budget, ZoneInfo(settings.runtime.timezone), clock
-        self._capped = self._budget.per_server.is_set or self._budget.overall.is_set
-        self._books = Books(Spend(home))
-        self._day, self._midnight = date.min, -1.0
+        self._books, self._clock = Books(Spend(home)), clock
         self._nearing: dict[Payer, float] = {}  # Today's shares, of those for whom something has stopped.
         self._told: set[Payer] = set()
+        self.adopt(settings)
+
+    def adopt(self, settings: Settings) -> None:
+        """The day is worked out afresh, and with it whatever was known to be stopped."""
+        self._budget, self._zone = settings.budget, ZoneInfo(settings.runtime.timezone)
+        self._day, self._midnight = date.min, -1.0
 
     def today(self) -> date:
         if (now := self._clock.now()) >= self._midnight:
@@ -85,7 +88,7 @@ class Purse:
             day = self.today()
             books.run(lambda: books.record(Charge(day, payer, purpose, model, amount())))
 
-        if not self._capped:
+        if not (self._budget.per_server.is_set or self._budget.overall.is_set):
             yield charge
             return
         try:

@@ -47,8 +47,12 @@ async def test_the_quota_is_not_read_unless_that_is_asked_for(codex, connect):
     assert (codex.polls, models.bar("1", "7")) == (0, None)
 
 
-@pytest.mark.parametrize("trouble", [usage(0, 95), Refuse(502, "Bad Gateway")])
-async def test_a_paused_bot_is_away_keeps_listening_and_answers_no_backlog(party, codex, on_codex, trouble):
+@pytest.mark.parametrize(
+    ("trouble", "says"), [(usage(0, 95), "5% of the Codex quota"), (Refuse(502, "Bad Gateway"), "HTTP 502")]
+)
+async def test_a_paused_bot_is_away_keeps_listening_and_answers_no_backlog(
+    party, codex, on_codex, trouble, says
+):
     await party.start(on_codex | LIMITED | {"llm.codex.usageLimit.pollIntervalMs": 600_000})
     await until(lambda: any(0 < due - party.clock.now() - 500 < 100 for due in party.clock.deadlines))
 
@@ -57,6 +61,7 @@ async def test_a_paused_bot_is_away_keeps_listening_and_answers_no_backlog(party
     await until(lambda: party.chat.away)
     missed = await party.say(MINA, f"@{HARU.name} the picnic is on Friday")
     assert party.outcome(missed).cause == Cause.QUOTA
+    assert says in (await party.command(MINA, "status", admin=True)).text
 
     codex.usage = usage()
     party.clock.skip(600)
@@ -95,3 +100,12 @@ async def test_a_request_that_finds_the_quota_spent_pauses_until_the_reset(party
     await until(lambda: not party.chat.away)
     await party.say(MINA, f"@{HARU.name} three")
     assert party.said().count("ok") == 1 and len(replies(codex)) == 2
+
+
+async def test_status_names_a_lost_login_but_not_the_owners_folders(party, on_codex, auth_path):
+    await party.start(on_codex)
+    auth_path.unlink()
+    await party.say(MINA, f"@{HARU.name} hi")
+
+    status = (await party.command(MINA, "status", admin=True)).text
+    assert "`become-human login`" in status and auth_path.name not in status

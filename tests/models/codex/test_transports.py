@@ -9,7 +9,7 @@ from become_human.models import faults
 from become_human.models.asking import ModelFailure, TooLong
 from become_human.models.codex import route, sockets
 from standins.codex import PNG, Answer, Refuse
-from standins.party import until
+from standins.party import settings_with, until
 
 EACH = pytest.mark.parametrize("transport", ["responses", "websocket", "auto"])
 BOTH = pytest.mark.parametrize("transport", ["responses", "websocket"])
@@ -94,6 +94,17 @@ async def test_auto_leaves_a_socket_that_dies_mid_answer_and_comes_back_later(
     assert ways(codex) == ["socket", "sse", "sse", "socket"]
 
 
+@pytest.mark.parametrize(("transport", "model"), [("auto", "gpt-6.1-sol"), ("websocket", "gpt-6-luna")])
+async def test_auto_tries_sse_before_a_fallback_takes_over(codex, connect, question, transport, model):
+    codex.answers += [Answer("half of an", ending=None), Answer("whole")]
+    models = connect(transport, **{"llm.fallbacks": [{"model": "gpt-6-luna"}]})
+
+    assert (await models.ask(question())).text == "whole"
+    await models.ask(question())
+
+    assert [asked.body["model"] for asked in codex.asked[1:]] == [model, model]
+
+
 @BOTH
 @pytest.mark.parametrize(
     "mishap",
@@ -163,6 +174,7 @@ async def test_a_retired_model_gets_a_replacement_named(codex, connect, question
     with pytest.raises(ModelFailure, match=r"gpt-5\.5.*gpt-6\.1-sol.*gpt-6-luna"):
         await models.ask(question())
     assert len(codex.asked) == 1 and "gpt-6.1-sol" in logs[0]["fix"]
+    assert (await models.purse.standing("1"))[0] == {}
 
 
 @BOTH
@@ -186,3 +198,20 @@ async def test_a_blocked_address_is_named_as_such(codex, connect, question):
     codex.answers.append(Refuse(403, "<html>Sorry, you have been blocked. Cloudflare</html>"))
     with pytest.raises(ModelFailure, match="address or region"):
         await connect().ask(question())
+
+
+async def test_edits_to_the_settings_close_old_sockets_but_cut_no_answer(codex, connect, on_codex, question):
+    async def edit(reasoning):
+        await models.adopt(settings_with(on_codex | {"llm.reasoning": reasoning}))
+
+    codex.answers.append(Answer("slow", hold=(hold := asyncio.Event())))
+    asking = asyncio.create_task((models := connect("auto")).ask(question()))
+    await until(lambda: codex.asked)
+    for reasoning in ("low", "high", "low", "high"):
+        await edit(reasoning)
+        await models.ask(question())
+    hold.set()
+    assert (await asking).text == "slow"
+
+    await edit("low")
+    await until(lambda: len(codex.sockets) == 1)

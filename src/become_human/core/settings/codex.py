@@ -22,6 +22,7 @@ class Codex(Section):
     transport: Literal["auto", "responses", "websocket"] = "auto"
     """`responses` is SSE; `auto` is a websocket that falls back to SSE."""
     usage_limit: UsageLimit = UsageLimit()
+    """When to pause, so as to leave some of the quota to its owner."""
     base_url: Url = Field("https://chatgpt.com/backend-api", alias="baseURL")
     """The Codex backend, or a proxy for it. It is sent the login's access token."""
     auth_url: Url = Field("https://auth.openai.com", alias="authURL")

@@ -1,6 +1,7 @@
 """How pictures are made."""
 
 from typing import Annotated
+from urllib.parse import urlsplit
 
 from pydantic import Field
 
@@ -14,11 +15,20 @@ class Images(Section):
     """The image model used with an OpenAI key."""
     base_url: Url | None = Field(None, alias="baseURL")
     """An endpoint that speaks OpenAI's images API. Without it, pictures are made where `llm` points."""
-    api_key_env: EnvName = "OPENAI_API_KEY"
-    """The environment variable that holds the key of `images.baseURL`."""
+    api_key_env: EnvName | None = None
+    """The variable with the key of `images.baseURL`. Without it, only OpenAI gets one: `OPENAI_API_KEY`."""
     timeout_ms: Positive = 180_000
     """How long a picture may take."""
     max_input_bytes: ImageBytes = 20 * 2**20
     """The largest picture that is read or edited."""
     max_output_bytes: ImageBytes = 20 * 2**20
     """The largest picture that is accepted back."""
+
+    @property
+    def key_env(self) -> str:
+        """Empty for no key. A key goes only where its owner sent it."""
+        return self.api_key_env or ("OPENAI_API_KEY" if self.base_url and is_openai(self.base_url) else "")
+
+
+def is_openai(url: str) -> bool:
+    return urlsplit(url).hostname == "api.openai.com"

@@ -28,7 +28,7 @@ class Model(Section):
     context_window: Positive = 128_000
     """How many tokens the model can take."""
     timeout_ms: Positive = 120_000
-    """How long a model may send nothing before the request counts as failed."""
+    """How long a model may send nothing before the request counts as failed. It is not retried."""
     price: Price | None = None
     """What the model costs. Without it, the public price is used where one is known."""
 
@@ -39,14 +39,19 @@ class Alternative(Section):
     provider: Provider | None = None
     """With a `baseURL`, the default is `openai-compatible`."""
     model: Name | None = None
+    """By default that of `llm`, or with another provider, that provider's default."""
     reasoning: Reasoning | None = None
+    """By default that of `llm`."""
     base_url: Url | None = Field(None, alias="baseURL")
+    """By default that of `llm`."""
     api_key_env: EnvName | None = None
-    """Not inherited by another `baseURL`."""
+    """By default that of `llm`, but another `baseURL` gets no key without it."""
     context_window: Positive | None = None
+    """By default that of `llm`."""
     timeout_ms: Positive | None = None
+    """By default that of `llm`."""
     price: Price | None = None
-    """Not inherited by another model."""
+    """By default that of `llm`, unless the model or the endpoint differs."""
 
     def over(self, main: Model) -> Model:
         provider = self.provider or ("openai-compatible" if self.base_url else main.provider)
@@ -66,16 +71,18 @@ class Purposes(Section):
     decide: Alternative | None = None
     """The model that judges whether to speak."""
     compact: Alternative | None = None
-    """The model that writes summaries."""
+    """The model that writes summaries, with the same keys."""
     dream: Alternative | None = None
-    """The model that turns summaries into notes."""
+    """The model that turns summaries into notes, with the same keys."""
 
 
 class Llm(Model):
     codex: Codex = Codex()
+    """The login, transport and quota of `openai-codex`."""
     purposes: Purposes = Purposes()
+    """Other models for the work that is not an answer."""
     fallbacks: Annotated[tuple[Alternative, ...], FROM_LIST] = ()
-    """The models that take over, in this order, when one fails."""
+    """The models that take over, in this order, when one fails. Each has the keys of a purpose's model."""
 
     @model_validator(mode="before")
     @classmethod

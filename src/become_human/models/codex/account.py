@@ -15,7 +15,7 @@ from become_human.core.ports import ChatError, Clock
 from become_human.core.settings.codex import Codex
 from become_human.models.asking import ModelFailure
 from become_human.models.codex import ORIGINATOR
-from become_human.models.codex.auth_file import AuthFile, Login
+from become_human.models.codex.auth_file import FIX, AuthFile, Login
 from become_human.models.codex.oauth import AuthError, AuthServer
 from become_human.models.codex.quota import Reading
 from become_human.models.codex.route import Route
@@ -46,11 +46,13 @@ class Account:
 
     @property
     def why_paused(self) -> str | None:
-        """For the owner."""
+        """Fit for any server's admins, so it names no path. The log has the rest."""
+        if self._locked_out:
+            return f"There is no working Codex login. {FIX}"
         if self._clock.now() < self._spent_until:
             reset = datetime.fromtimestamp(self._spent_until, UTC)
-            return self._locked_out or f"The Codex quota is spent until {reset:%Y-%m-%d %H:%M} UTC."
-        return self._locked_out or self._shortage
+            return f"The Codex quota is spent until {reset:%Y-%m-%d %H:%M} UTC."
+        return self._shortage
 
     async def check(self) -> None:
         """Raise Refusal if there is no working login. Afterwards `paused` is true to the quota."""
@@ -59,7 +61,7 @@ class Account:
         if self._locked_out:
             raise Refusal(self._locked_out)
 
-    async def watch(self, on_change: Callable[[bool], Awaitable[None]]) -> None:
+    async def watch(self, on_change: Callable[[], Awaitable[None]]) -> None:
         """Runs until it is cancelled, and says when the account pauses and resumes."""
         told = False
         while True:
@@ -72,8 +74,9 @@ class Account:
                     log.info("Codex is resumed")
                 elif not self._locked_out:
                     log.warning("Codex is paused, and resumes by itself", reason=self.why_paused)
+                told = paused
                 with suppress(ChatError):  # The polling must outlive it.
-                    await on_change(told := paused)
+                    await on_change()
             await self._doze()
 
     def raise_if_paused(self) -> None:

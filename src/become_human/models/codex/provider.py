@@ -3,7 +3,6 @@
 What no other try could mend is raised as a ModelFailure, so that none is made.
 """
 
-import hashlib
 import re
 from collections.abc import Set
 from contextlib import AbstractAsyncContextManager, aclosing
@@ -11,22 +10,19 @@ from contextlib import AbstractAsyncContextManager, aclosing
 import httpx2
 import openai
 import structlog
-from pydantic_ai.direct import model_request_stream
 from pydantic_ai.exceptions import AgentRunError, ModelConnectionError
-from pydantic_ai.models import ModelRequestParameters, StreamedResponse
+from pydantic_ai.models import StreamedResponse
 from pydantic_ai.models.openai import OpenAIResponsesModelSettings
 from pydantic_ai.models.openai_codex import OpenAICodexModel
-from pydantic_ai.output import OutputObjectDefinition
 from pydantic_ai.profiles.openai import OpenAIModelProfile
 from pydantic_ai.providers.openai_codex import OpenAICodexProvider
 
-from become_human.core.secrets import redact
 from become_human.models.asking import ModelFailure, Request
 from become_human.models.codex.account import Account
 from become_human.models.codex.events import Event, Events, error_in
-from become_human.models.faults import overflowed
+from become_human.models.faults import overflowed, quoted
 from become_human.models.options import Option
-from become_human.models.pictures import has_pictures, without_pictures
+from become_human.models.provider import cache_key, common_options, streamed
 
 log = structlog.get_logger()
 
@@ -39,7 +35,6 @@ PROFILE = OpenAIModelProfile(
 )
 RETIRED = ("gpt-5.5",)
 REPLACEMENTS = {"gpt-6.1-sol": "paid plans", "gpt-6-luna": "any plan"}
-QUOTED_CHARS = 200
 _NO_SUCH_MODEL = re.compile(
     r"\bmodel( ['\"`]?[\w.-]{1,60}['\"`]?)? "
     r"(is not supported|does not exist|(is|was|has been) (retired|no longer))"
@@ -66,35 +61,18 @@ class CodexProvider:
             log.warning("Codex is reported to have retired this model", model=self.name, fix=_swap(self.name))
 
     def options(self, request: Request, without: Set[Option]) -> set[Option]:
-        wanted = {
-            Option.REASONING: True,
-            Option.SCHEMA: request.schema is not None,
-            Option.PICTURES: has_pictures(request.messages),
-            Option.TOOLS: bool(request.tools),
-        }
-        return {option for option, applies in wanted.items() if applies and option not in without}
+        return common_options(request) - without
 
     def stream(self, request: Request, options: Set[Option]) -> AbstractAsyncContextManager[StreamedResponse]:
         self._account.raise_if_paused()
-        place = f"{request.guild_id}/{request.channel_id}/{request.purpose}"
-        key = hashlib.sha256(place.encode()).hexdigest()[:32]
+        key = cache_key(request)
         settings = OpenAIResponsesModelSettings(
             extra_headers={"X-Request-Purpose": request.purpose} | dict.fromkeys(_SESSION_HEADERS, key),
             openai_prompt_cache_key=key,
         )
         if Option.REASONING in options:
             settings["extra_body"] = {"reasoning": {"effort": self._reasoning}}
-        schema = dict(request.schema) if request.schema and Option.SCHEMA in options else None
-        return model_request_stream(
-            self._model,
-            request.messages if Option.PICTURES in options else without_pictures(request.messages),
-            model_settings=settings,
-            model_request_parameters=ModelRequestParameters(
-                function_tools=list(request.tools) if Option.TOOLS in options else [],
-                output_mode="native" if schema else "text",
-                output_object=OutputObjectDefinition(schema, name=request.purpose) if schema else None,
-            ),
-        )
+        return streamed(self._model, settings, request, options)
 
     def explain(self, error: AgentRunError) -> str:
         cause = _quote(error_in(getattr(error, "body", None) or error.message))
@@ -103,7 +81,7 @@ class CodexProvider:
             root: BaseException = error
             while root.__cause__ and not isinstance(root, httpx2.HTTPError):
                 root = root.__cause__
-            cause = _quote({"message": str(root) or type(root).__name__})
+            cause = quoted(str(root) or type(root).__name__)
             fix = 'If this lasts, check the network, or set llm.codex.transport to "responses".'
         elif overflowed(error):
             fix = "Set llm.contextWindow to the model's real size."
@@ -164,5 +142,4 @@ def _swap(model: str) -> str:
 
 
 def _quote(error: Event) -> str:
-    """The backend's own sentence. The rest of its body may echo the prompt."""
-    return " ".join(redact(str(error.get("message") or "no reason given"))[:QUOTED_CHARS].split())
+    return quoted(str(error.get("message") or "no reason given"))

@@ -1,11 +1,14 @@
 """Which way a request travels. Whatever the way, the caller gets an HTTP response, and answers as SSE."""
 
+from contextlib import suppress
+
 import httpx2
 import structlog
 
 from become_human.core.ports import Clock
 from become_human.core.settings.codex import Codex
 from become_human.models.codex.sockets import Sockets
+from become_human.models.faults import Rerouted
 
 log = structlog.get_logger()
 
@@ -26,13 +29,10 @@ class Route:
 
     async def send(self, request: httpx2.Request) -> httpx2.Response:
         if request.url.path.endswith("/responses") and self._prefers_socket:
-            try:
+            with suppress(Rerouted):
                 response = await self._sockets.send(request)
                 response.request = request
                 return response
-            except httpx2.TransportError:
-                if self._transport == "websocket":
-                    raise
         request.extensions["timeout"] = _TIMEOUT.as_dict()
         return await self._http.send(request, stream=True)
 
@@ -44,7 +44,11 @@ class Route:
     def _prefers_socket(self) -> bool:
         return self._transport != "responses" and self._clock.now() >= self._sse_until
 
-    def _fall_back(self, cause: str) -> None:
-        if self._transport == "auto" and self._prefers_socket:
+    def _fall_back(self, cause: str) -> httpx2.TransportError:
+        reason = f"the websocket failed: {cause}"
+        if self._transport == "websocket":
+            return httpx2.ReadError(reason)
+        if self._prefers_socket:
             log.info("The Codex websocket failed, so SSE is used", cause=cause, seconds=SSE_SECONDS)
             self._sse_until = self._clock.now() + SSE_SECONDS
+        return Rerouted(reason)

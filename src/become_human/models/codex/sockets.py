@@ -39,7 +39,8 @@ class _Socket:
 
 
 class Sockets:
-    def __init__(self, url: str, clock: Clock, on_failure: Callable[[str], None]) -> None:
+    def __init__(self, url: str, clock: Clock, on_failure: Callable[[str], httpx2.TransportError]) -> None:
+        """`on_failure` is told the cause, and gives the error to raise."""
         self._clock, self._on_failure = clock, on_failure
         direct = not url.startswith("https:") or proxy_bypass(httpx2.URL(url).host)
         self._proxy = None if direct else getproxies().get("https")
@@ -67,8 +68,7 @@ class Sockets:
             cause = f"its handshake got HTTP {error.status}"
         else:
             cause = str(error) if type(error) is ConnectionError else type(error).__name__
-        self._on_failure(cause)
-        return httpx2.ReadError(f"the websocket failed: {cause}")
+        return self._on_failure(cause)
 
     def keep(self, socket: _Socket) -> None:
         self._idle[socket] = asyncio.create_task(self._mind(socket))

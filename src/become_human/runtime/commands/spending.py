@@ -19,7 +19,7 @@ STATUS = Command(
 )
 WORKING = Text(ko="정상적으로 활동 중이에요.", en="Running normally.")
 PAUSED = Text(
-    ko="Codex 구독을 쓸 수 없어 쉬는 중이에요. 한도가 돌아오면 저절로 다시 시작해요.",
+    ko="Codex 구독을 쓸 수 없어 쉬는 중이에요. 다시 쓸 수 있게 되면 저절로 시작해요.",
     en="Paused, since the Codex subscription cannot be used. It resumes by itself when it can.",
 )
 STOPPED = {  # The gravest first.
@@ -49,6 +49,7 @@ CAP = Text(
 TOKENS = Text(ko="토큰 {count:,}개", en="{count:,} tokens")
 MODELS = Text(ko="**모델**", en="**Models**")
 RESTING = Text(ko=" (쉬는 중)", en=" (resting)")
+WHY_PAUSED = Text(ko="Codex가 쉬는 이유: {reason}", en="Why Codex is resting: {reason}")
 PURPOSES = {
     "reply": Text(ko="답변", en="Answers"),
     "decide": Text(ko="말할지 판단", en="Deciding"),
@@ -102,6 +103,8 @@ def _models(lineup: Lineup, language: Language) -> Iterator[str]:
             for line in lineup.chain(purpose)
         )
         yield f"- {PURPOSES[purpose].say(language)}: {' → '.join(names)}"
+    if lineup.account and (reason := lineup.account.why_paused):
+        yield WHY_PAUSED.say(language, reason=reason)
 
 
 FAMILY = Family(commands={STATUS: _status})
