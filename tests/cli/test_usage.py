@@ -6,6 +6,7 @@ import pytest
 
 from become_human.cli import main
 from become_human.store.home import Home
+from become_human.store.names import note_names
 from become_human.store.spend import Amount, Charge, Payer, Spend
 
 
@@ -35,18 +36,19 @@ def _spent(tmp_path):
         ]
     )
     spend.close()
+    note_names(Home(tmp_path).guild("10"), "[b]스터디\x1b", {})
 
 
 @pytest.mark.usefixtures("_spent")
 def test_the_table_has_totals_what_they_leave_out_and_the_caps(usage):
     lines = [" ".join(line.split()) for line in usage("--by", "server", "model").splitlines()]
     assert lines[2:5] == [
-        "10 big 1 1,200 700 0 100 0.250",
+        "10 ([b]스터디) big 1 1,200 700 0 100 0.250",
         "20 [/tiny] 1 40 0 0 0 ?",
         "Total 2 1,240 700 0 100 0.250",
     ]
     assert "Requests of unknown price, which USD leaves out: 1" in lines
-    assert "Today, server 10 has used 50% of its cap." in lines
+    assert "Today, server 10 ([b]스터디) has used 50% of its cap." in lines
 
 
 @pytest.mark.usefixtures("_spent")

@@ -8,6 +8,7 @@ from become_human.cli.options import HomeOption
 from become_human.core.errors import Refusal
 
 if TYPE_CHECKING:
+    from become_human.store.home import Home
     from become_human.store.spend import Amount, Axis
 
 By = Literal["day", "server", "purpose", "model"]
@@ -72,11 +73,19 @@ def usage(
         print(dumps(report, indent=2))
         return
     print(f"{first} to {today}, {settings.runtime.timezone}")
-    _print_table(by, rows, total)
+    _print_table(opened, by, rows, total)
     for name, share in sorted(taken.items(), key=lambda item: -item[1]):
-        print(
-            f"Today, {'the home' if name == 'overall' else f'server {name}'} has used {share:.0%} of its cap."
-        )
+        who = "the home" if name == "overall" else f"server {_named(opened, name)}"
+        print(f"Today, {who} has used {share:.0%} of its cap.")
+
+
+def _named(home: "Home", guild_id: str) -> str:
+    from become_human.store.names import read_names
+
+    if not guild_id:
+        return "(erased)"
+    name = "".join(filter(str.isprintable, read_names(home.guild(guild_id)).name))
+    return f"{guild_id} ({name})" if name else guild_id
 
 
 def _plain(amount: "Amount") -> dict[str, float]:
@@ -88,7 +97,9 @@ def _plain(amount: "Amount") -> dict[str, float]:
     return {to_camel(name): value for name, value in figures.items()}
 
 
-def _print_table(by: tuple[By, ...], rows: "dict[tuple[str, ...], Amount]", total: "Amount") -> None:
+def _print_table(
+    home: "Home", by: tuple[By, ...], rows: "dict[tuple[str, ...], Amount]", total: "Amount"
+) -> None:
     from rich.console import Console
     from rich.table import Column, Table
 
@@ -97,7 +108,14 @@ def _print_table(by: tuple[By, ...], rows: "dict[tuple[str, ...], Amount]", tota
         return
     figures = ("Requests", "Input", "Cached", "Cache write", "Output", "USD")
     table = Table(*map(str.title, by), *(Column(name, justify="right") for name in figures), box=None)
-    for key, amount in [*rows.items(), (("Total", *[""] * (len(by) - 1)), total)]:
+    labelled = [
+        (
+            [_named(home, cell) if axis == "server" else cell for axis, cell in zip(by, key, strict=True)],
+            amount,
+        )
+        for key, amount in rows.items()
+    ]
+    for key, amount in [*labelled, (["Total", *[""] * (len(by) - 1)], total)]:
         counts = (amount.requests, amount.input, amount.cached, amount.cache_write, amount.output)
         usd = f"{amount.usd:,.3f}" if amount.requests > amount.unpriced else "?"
         table.add_row(*key, *(f"{count:,}" for count in counts), usd)
