@@ -1,10 +1,18 @@
 """Skills: listed up front, loaded on use, and made in chat."""
 
+import re
+
 import pytest
+from aiohttp import web as http
 from structlog.testing import capture_logs
 
+from become_human.memory import files, pen
+from become_human.store.workspace import TEMPLATES
+from become_human.tools import web
+from become_human.tools.addresses import Guard
 from standins.model import Say
 from standins.party import JUN, MINA, MODS
+from standins.site import Site
 
 LUNCH = "---\nname: lunch\ndescription: 점심 메뉴를 고를 때\n---\n\nSuggest one dish."
 WRITE_LUNCH = {"path": "skills/lunch/SKILL.md", "contents": LUNCH}
@@ -24,6 +32,46 @@ async def test_the_built_in_skills_are_listed_and_their_bodies_wait(party):
         assert f"\n- {name}: " in prompt
     assert "open-meteo" not in prompt
     assert "open-meteo" in await party.use("use_skill", {"name": "weather"})
+
+
+async def test_the_built_in_skills_name_only_tools_that_exist(party):
+    await party.start({"sandbox.enabled": False})  # So that its tool is offered on any machine.
+    pages = "".join(page.read_text("utf-8") for page in TEMPLATES.glob("skills/*/SKILL.md"))
+
+    named = set(re.findall(r"`([a-z]+(?:_[a-z]+)+)[`(]", pages)) - {"forecast_days"}
+
+    assert len(named) > 10 and named <= set((await party.ask()).tool_names)
+
+
+async def test_the_weather_skills_addresses_are_fetched_as_written_without_the_sandbox(party, monkeypatch):
+    async def echo(request):
+        return http.json_response(dict(request.query))
+
+    async def resolve(host, port):
+        return ["127.0.0.1"]
+
+    monkeypatch.setattr(web, "GUARD", Guard(resolve, lambda _: True))
+    await party.start({"tools.sandboxExec": False})
+    skill = await party.use("use_skill", {"name": "weather"})
+    async with Site() as site:
+        addresses = re.findall(r"`https://[^/]+(/[^?]+)(\?[^`]+)`", skill)
+        now, place, forecast = [
+            await party.use("fetch_url", {"url": site.put(path, echo) + query}) for path, query in addresses
+        ]
+
+    assert '"format": "%l: %C %t (feels %f), wind %w, rain %p"' in now
+    assert '"name": "Busan"' in place and '"latitude": "35.1"' in forecast
+
+
+async def test_new_skills_cannot_crowd_out_those_that_are_there(party, monkeypatch):
+    for module in files, pen:
+        monkeypatch.setattr(module, "MOST_SKILLS", 6)
+    await party.start()
+    assert "Saved" in await party.use("workspace_write", WRITE_LUNCH)
+
+    assert "limit" in await party.use("workspace_write", WRITE_LUNCH | {"path": "skills/a/SKILL.md"})
+    assert "Saved" in await party.use("workspace_write", WRITE_LUNCH | {"contents": LUNCH + " Or two."})
+    assert "- workspace-files: " in (await party.ask()).prompt
 
 
 async def test_asking_for_a_new_skill_yields_one_that_works_at_the_next_turn(party):

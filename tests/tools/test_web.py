@@ -54,6 +54,7 @@ async def test_a_page_is_read_without_its_scripts(fetch, site, encoding, kind, m
 
 async def test_json_pdfs_and_pictures_are_read_too(party, fetch, site):
     assert await fetch(site.put("/a", '{"기온": 3}'.encode(), "application/json")) == '{"기온": 3}'
+    assert await fetch(site.put("/mislabelled", b'{"rain": 0}', "text/html")) == '{"rain": 0}'
     assert await fetch(site.put("/b", pdf("Agenda"), "application/octet-stream")) == "[page 1]\nAgenda"
 
     await fetch(site.put("/c", picture(), "image/png"))

@@ -1,10 +1,9 @@
 """The file tools see the workspace as their channel may, and nothing beyond it."""
 
 from contextlib import suppress
+from itertools import product
 
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
 
 from become_human.core.errors import Declined
 from become_human.core.guild import Channel
@@ -93,12 +92,22 @@ async def test_no_path_leads_to_the_config_or_the_raw_log(party, path):
     assert config.read_text() == "plum-4471"
 
 
-@given(st.lists(st.sampled_from([*"a/.~ \t\u3000\u0301", "./", "/."])).map("".join))
-def test_the_path_that_is_checked_is_the_path_that_is_opened(written):
-    checked = None
-    with suppress(Declined):
-        checked = tidy(written)
-    assert checked is None or tidy(checked) == checked
+def test_the_path_that_is_checked_is_the_path_that_is_opened():
+    checked = set()
+    for letters in product("a/.~ \u3000\u0301", repeat=5):
+        with suppress(Declined):
+            checked.add(tidy("".join(letters)))
+
+    assert len(checked) > 100 and all(tidy(path) == path for path in checked)
+
+
+async def test_an_odd_file_does_not_spoil_a_search(party):
+    await party.start()
+    (party.workspace / "~$plan.docx").write_text("left by Word")
+    await party.use("workspace_write", {"path": "a/" * 9 + "deep.md", "contents": "x"})
+    await party.use("workspace_write", {"path": "trip.md", "contents": "텐트"})
+
+    assert await party.use("workspace_search", {"query": "텐트"}, where=MODS) == "trip.md:1: 텐트"
 
 
 async def test_memory_read_as_a_file_shows_only_the_lines_that_the_channel_may_see(party):

@@ -9,7 +9,7 @@ from contextlib import suppress
 
 from become_human.core.errors import Declined
 from become_human.core.ports import Clock
-from become_human.memory.files import area_of, page_at
+from become_human.memory.files import MOST_SKILLS, area_of, page_at
 from become_human.memory.notebook import Notebook, Stale
 from become_human.memory.notes import owners_words, with_owners_words
 from become_human.memory.skills import NAME, front_page, read_skill
@@ -19,7 +19,7 @@ from become_human.store.proposals import Proposal
 from become_human.store.records import Records
 from become_human.store.shelves import tidy
 
-__all__ = ["Pen", "Proposal", "approve"]
+__all__ = ["Pen", "Proposal", "approve"]  # Tools get a Proposal from here, as they may not import the store.
 
 LARGEST_FILE, LARGEST_TEXT = 25 * 2**20, 128 * 2**10
 QUOTA_BYTES, QUOTA_FILES = 500 * 2**20, 2000
@@ -68,6 +68,9 @@ class Pen:
         path = front_page(name) if is_front else f"skills/{name}/{inside[0]}"
         if not (self._view.files.shows(path) and self._view.files.shows(front_page(name))):
             raise Declined("That name is taken. Choose another.")
+        skills = self._records.shelves.folders("skills")
+        if len(skills) >= MOST_SKILLS and name not in map(str.casefold, skills):
+            raise Declined(f"There are {MOST_SKILLS} skills, the limit. The owner has to delete some.")
         always = is_front and read_skill(name, text).always
         if always or not self._is_theirs_to_change(name):
             return self._propose(path, self._records.shelves.read_text(path), text)

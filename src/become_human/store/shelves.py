@@ -24,13 +24,13 @@ def tidy(path: str) -> str:
     if path.lstrip().startswith(("/", "~")) or ".." in parts:
         raise Declined("A path starts at the workspace, and cannot leave it. For example: notes/plan.md")
     if not 0 < len(parts) <= _MOST_PARTS or not all(map(_is_plain, parts)):
-        raise Declined("Use a short, plain file name that does not start with a dot or a space.")
+        raise Declined("Use a short, plain file name that does not start with a dot, a space or ~.")
     return "/".join(parts)
 
 
 def _is_plain(name: str) -> bool:
     is_short = name.isprintable() and len(name.encode()) <= _LONGEST_PART
-    return is_short and not name.startswith((".", " ")) and not _ALIAS.search(name)
+    return is_short and not name.startswith((".", " ", "~")) and not _ALIAS.search(name)
 
 
 class Shelves:

@@ -24,7 +24,7 @@ def _page(data: bytes, charset: str) -> str:
     import trafilatura
 
     if (tree := trafilatura.load_html(data.decode(charset, "replace") if charset else data)) is None:
-        return ""
+        return _plain(data, charset).strip()  # Many APIs call their JSON or text a page.
     title = (tree.findtext(".//title") or "").strip()
     text = trafilatura.extract(tree, output_format="markdown") or trafilatura.html2txt(tree)
     return f"{title}\n\n{text}".strip() if text else ""

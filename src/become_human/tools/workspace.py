@@ -3,6 +3,7 @@
 import asyncio
 import codecs
 from collections.abc import Iterator
+from contextlib import suppress
 from difflib import unified_diff
 from itertools import islice
 
@@ -93,8 +94,9 @@ def _hits(files: Files, query: str, limit: int) -> Iterator[str]:
     for path in files.paths():
         if query in path.casefold():
             yield path
-        lines = (_text(files.read(path, limit)) or "").splitlines() if query else ()
-        yield from (f"{path}:{n}: {line}" for n, line in enumerate(lines, 1) if query in line.casefold())
+        with suppress(Declined, OSError):  # One file that cannot be read must not hide the rest.
+            lines = (_text(files.read(path, limit)) or "").splitlines() if query else ()
+            yield from (f"{path}:{n}: {line}" for n, line in enumerate(lines, 1) if query in line.casefold())
 
 
 def _text(data: bytes) -> str | None:

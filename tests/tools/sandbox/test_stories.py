@@ -3,6 +3,7 @@
 import pytest
 
 from become_human.core.events import Attachment
+from become_human.core.ports import Forbidden
 from become_human.tools import sandbox
 from become_human.tools.sandbox import cargo
 from standins.model import KEY, Say
@@ -180,3 +181,20 @@ async def test_runs_past_the_limit_wait_their_turn(party, monkeypatch):
     await party.settle()
 
     assert (party.workspace / "turns").read_text() == "xx"
+
+
+async def test_files_are_kept_even_if_the_request_for_approval_cannot_be_posted(party):
+    await party.start()
+    send = party.chat.send
+
+    async def refusing_buttons(channel_id, post):
+        if post.buttons:
+            raise Forbidden("it may not attach files here")
+        return await send(channel_id, post)
+
+    party.chat.send = refusing_buttons
+    code = "for name in 'SOUL.md', 'sums.txt': open(name, 'w').write('x')"
+
+    result = await party.use("sandbox_exec", python(code))
+
+    assert "SOUL.md is not kept" in result and "Saved sums.txt" in result

@@ -10,6 +10,7 @@ from pathlib import Path
 import structlog
 
 from become_human.core.errors import Declined, Refusal
+from become_human.core.ports import ChatError
 from become_human.core.settings import Settings
 from become_human.memory.pen import LARGEST_FILE
 from become_human.tools.attachments import download
@@ -99,7 +100,7 @@ async def _attached(errand: Errand, refs: Sequence[str]) -> dict[str, bytes]:
 async def _keep(errand: Errand, path: str, data: bytes) -> str:
     try:
         return await save(errand, path, data)
-    except Declined as refusal:
+    except (Declined, ChatError) as refusal:  # The second is from asking for approval.
         return f"{path} is not kept: {refusal}"
     except OSError as error:  # Such as a folder of that name.
         return f"{path} is not kept: {error.strerror}."
