@@ -7,6 +7,7 @@ from become_human.agent.fitting import Size, as_many_as_fit
 from become_human.agent.transcript import plain_name
 from become_human.core.events import Message
 from become_human.core.prose import clipped, one_line
+from become_human.memory.absent import participants
 from become_human.memory.recall import Recalled
 from become_human.memory.view import View
 
@@ -31,16 +32,9 @@ def skills(view: View, *, loadable: bool) -> Iterator[str]:
 
 
 def profiles(view: View, shown: Sequence[Message], targets: Sequence[Message]) -> Iterator[str]:
-    """Those being answered, then those whom they mention, then whoever spoke last."""
     settings = view.settings
-    people = [
-        *(target.author for target in reversed(targets)),
-        *(mentioned for target in targets for mentioned in target.mentions),
-        *(message.author for message in reversed(shown)),
-    ]
-    members = {person.id: person for person in people if not person.is_bot}
     budget = Size.chars_only(settings.context.max_user_profile_chars)
-    for member in list(members.values())[: settings.conversation.max_participants_for_profile_load]:
+    for member in participants(shown, targets)[: settings.conversation.max_participants_for_profile_load]:
         if lines := as_many_as_fit(view.profile(member.id), budget):
             facts = (line for line in lines if not line.startswith("#"))
             yield "\n".join([f"# id {member.id}, {plain_name(member.name)}", *facts])

@@ -8,6 +8,8 @@ from cyclopts import Parameter
 from become_human.cli.options import HomeOption
 from become_human.core.errors import Refusal
 
+_MOST_HITS = 1000
+
 
 def recall(
     question: str | None = None,
@@ -37,14 +39,14 @@ def recall(
     as_json
         Print {"id": ..., "hits": [message ids, best first]} for each question.
     """
-    if (question is None) == (queries is None):
+    if bool(question and question.strip()) == bool(queries):
         raise Refusal(
             'Give either one question, as in: become-human recall "the camping trip", or --queries.'
         )
     if log and guild:
         raise Refusal("Give either --guild or --log, not both.")
-    if limit < 1:
-        raise Refusal("--limit should be 1 or more.")
+    if not 1 <= limit <= _MOST_HITS:
+        raise Refusal(f"--limit should be from 1 to {_MOST_HITS}.")
 
     import asyncio
 

@@ -1,6 +1,7 @@
-"""The work of `become-human recall`. It writes only to a temporary folder, so a running bot is undisturbed."""
+"""The work of `become-human recall`. It changes no history and no index, so a running bot is undisturbed."""
 
 import json
+import math
 import sys
 from collections.abc import AsyncIterator, Sequence
 from contextlib import AbstractAsyncContextManager, asynccontextmanager, closing
@@ -22,6 +23,7 @@ from become_human.memory.question import Question
 from become_human.memory.search import DEEP, find, messages_of
 from become_human.replay.formats import read_log
 from become_human.store.archive import Archive
+from become_human.store.postings import Sieve
 from become_human.store.terms import searchable
 
 History = tuple[Archive, datetime]  # And the moment that "yesterday" is counted from.
@@ -76,7 +78,7 @@ async def stored(home_option: Path | None, guild_id: str | None) -> AsyncIterato
         raise Refusal(f"Choose a server with --guild. There is history for: {clipped(', '.join(known), 400)}")
     now = datetime.now(ZoneInfo(settings.runtime.timezone))
     with closing(Archive(home.guild(guild_id), guild_id)) as archive:
-        if archive.whole:
+        if await archive.consult(lambda index: index.count, Sieve(), math.inf):
             yield archive, now
             return
     print("The server's index is not ready, so a temporary one is being built.", file=sys.stderr)
@@ -84,8 +86,7 @@ async def stored(home_option: Path | None, guild_id: str | None) -> AsyncIterato
         TemporaryDirectory() as folder,
         closing(Archive(home.guild(guild_id), guild_id, index_folder=Path(folder))) as archive,
     ):
-        while not archive.whole:
-            await archive.sync()
+        await _index(archive)
         yield archive, now
 
 
@@ -101,6 +102,8 @@ async def answer(
         async with history as (archive, now):
             for key, text in questions:
                 found = await find(archive, Question.of(text, now), depth)
+                if not found.is_from_index and archive.channels():
+                    raise Refusal("The server's index.sqlite3 is damaged. Remove it, and try again.")
                 hits = list(islice(messages_of(archive, found.hits), limit))
                 if as_json:
                     print(json.dumps({"id": key, "hits": [message.id for message in hits]}))
@@ -113,6 +116,7 @@ async def answer(
 
 
 async def _index(archive: Archive) -> None:
+    await archive.sync()
     while archive.dirty:
         await archive.sync()
 

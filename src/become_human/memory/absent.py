@@ -1,4 +1,4 @@
-"""What the profiles of people outside a conversation say about its subject.
+"""Whose profiles an answer is given whole, and what the others say about its subject.
 
 Only a few profiles are read, however many there are: those of people whom the question names or whose
 messages it found, and then as many others as fit, which on a small server is everyone.
@@ -6,11 +6,12 @@ messages it found, and then as many others as fit, which on a small server is ev
 
 import json
 import os
-from collections.abc import Collection, Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from itertools import chain, islice
 
+from become_human.core.events import Author, Message
 from become_human.core.prose import clipped, one_line
 from become_human.memory.notes import Note, notes_in, owners_words, profile_path
 from become_human.memory.question import Question
@@ -28,6 +29,16 @@ class Fact:
     score: float
     line: str
     note: Note | None  # None for a line of the owner's, which is visible everywhere.
+
+
+def participants(shown: Sequence[Message], targets: Sequence[Message]) -> list[Author]:
+    """Those being answered, then those whom they mention, then whoever spoke last."""
+    people = [
+        *(target.author for target in reversed(targets)),
+        *(mentioned for target in targets for mentioned in target.mentions),
+        *(message.author for message in reversed(shown)),
+    ]
+    return list({person.id: person for person in people if not person.is_bot}.values())
 
 
 def facts(

@@ -13,16 +13,13 @@ _MOST_TERMS = 96
 _AFTER_A_NAME = re.compile(
     "(?:님|씨|이|형|누나|언니|오빠)?(?:[은는이가을를의도랑과와야아]|한테서?|에게서?|하고|께서)?"
 )
-_ASKS_WHEN = re.compile(
-    r"\bwhen\b|\bhow long\b|\b(?:what|which) (?:day|date|month|year|time)\b|언제|며칠|몇 ?[시월]"
-)
 # Said in any conversation, so it does not show that two of them share a subject.
 _SMALL_TALK = re.compile(
     r"""(?:hi+|hello|hey+|yo|bye|thanks?|thx|ok(?:ay)?|yes|yeah|yep|nope|lol|lmao|(?:ha)+|wow|oh|please|pls
     |sorry|good|great|nice|cool|morning|night|today|yesterday|now|really|anyone|someone|everyone|guys|know
     |think|remember|remind|tell|told|say|said|go|going|get|got|like|want|need|one|thing|something|u
-    |[나너난넌내네니저제그이것거게걸건수좀왜또더안못잘다응어아오음야헐와몇때걔해줘]
-    |(?:안녕|하이|고마|고맙|감사|미안|반가|반갑|뭐|뭔|뭘|무슨|무엇|언제|어디|누구|누가|어떻|어때|어떤|얼마|혹시
+    |[나너난넌내네니저제그이것거게걸건수좀왜또더안못잘다응어아오음야헐와몇때걔해줘]|하이+|[은는을를에가도의랑로]|에서
+    |(?:안녕|고마|고맙|감사|미안|반가|반갑|뭐|뭔|뭘|무슨|무엇|언제|어디|누구|누가|어떻|어때|어떤|얼마|혹시
     |그거|그게|그건|그때|그럼|그래|그런|그리고|그냥|근데|이거|이게|이건|저거|진짜|정말|너무|우리|내가|나는|나도|너는
     |제가|저는|기억|알려|알아|아는|말해|말했|말한|얘기|오늘|어제|지금|지난|저번|아까|하기|하는|하고|하지|해줘|했|있|없
     |였|같아|좋아|맞아).*)""",
@@ -36,7 +33,6 @@ class Question:
     telling: frozenset[str]  # For each word that names a subject, the term that it cannot be said without.
     names: frozenset[str]  # Whatever may be someone's name.
     period: Period | None
-    asks_when: bool
 
     @classmethod
     def of(cls, text: str, now: datetime) -> "Question":
@@ -49,7 +45,6 @@ class Question:
             telling=frozenset(telling).intersection(terms[:_MOST_TERMS]),
             names=frozenset(name for word in words for name in _as_names(word)),
             period=period_in(text, now),
-            asks_when=bool(_ASKS_WHEN.search(text)),
         )
 
 

@@ -1,24 +1,23 @@
-"""The one order in which messages answer a question. It reads nothing, and its weights are set by hand.
+"""The one order in which messages answer a question. It reads nothing, and none of its weights is fitted.
 
-A message scores for the rare terms that it has (BM25, each term once), and borrows from those around it,
-since an answer seldom repeats the question's words. A speaker or a date that the question names doubles it.
+An answer seldom repeats the question's words, so a message is also found by the words around it. Each term
+counts once (BM25): in full if it is in the message or in a question just before, or half if it is nearby.
 """
 
 import math
-from collections.abc import Collection, Mapping, Sequence
+from collections import defaultdict
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 from become_human.memory.question import Question
 from become_human.store.postings import Row
 
-REACH = 2
-NAMED = 2.0
+REACH = 4  # Messages each way, in the same channel.
+NAMED = 2.0  # For a speaker or a date that the question names.
 
-_LENT = {-2: 0.25, -1: 0.25, 1: 0.25, 2: 0.125}  # By the lender's place, counted from the borrower.
-_LENT_BY_A_QUESTION = 0.5  # To the message after it.
-_HALF_LENT_AFTER = 600  # Seconds between the two.
-_TOLD_WITHIN = 3 * 86400  # People tell of a day in the days after it.
-_K1, _B = 1.2, 0.25  # Little is taken for length: in chat, a long message says more, and not the same again.
+_NEARBY = 0.5
+_HALVED_AFTER = 600  # Seconds between a message and its neighbour.
+_K1, _B = 1.2, 0.75  # BM25's usual values.
 _SMALLEST_HISTORY = 50  # In fewer messages, any word would look common.
 
 
@@ -26,7 +25,7 @@ _SMALLEST_HISTORY = 50  # In fewer messages, any word would look common.
 class Hit:
     row: Row
     score: float
-    terms: frozenset[str]  # Those of the question that it has, or that the question before it had.
+    terms: Collection[str]  # Those of the question that it has, or that what it answers had.
 
 
 def rarity(found: float, among: float) -> float:
@@ -44,26 +43,22 @@ def ranked(
 ) -> list[Hit]:
     """The best first, and of equals the newest. `terms` are by each row's `start`, `named` are member ids."""
     usual = max(1.0, sum(row.length for row in rows) / max(1, len(rows)))
-    own = {
-        row.start: sum(weights[term] for term in terms.get(row.start, ()))
-        * (_K1 + 1)
-        / (1 + _K1 * (1 - _B + _B * row.length / usual))
-        for row in rows
-    }
     places = {(row.channel_id, row.seq): row for row in rows}
-    hits = []
+    strengths: dict[Row, dict[str, float]] = defaultdict(dict)
+    own: dict[Row, set[str]] = defaultdict(set)
     for row in rows:
-        score, its_terms = own[row.start], frozenset(terms.get(row.start, ()))
-        for step, share in _LENT.items() if row.seq else ():
-            near = places.get((row.channel_id, (row.seq or 0) + step))
-            if near and own[near.start]:
-                closeness = 1 / (1 + abs(row.at - near.at) / _HALF_LENT_AFTER)
-                answers = step == -1 and near.asks and near.author_id != row.author_id
-                score += own[near.start] * closeness * (_LENT_BY_A_QUESTION if answers else share)
-                if answers and closeness >= 0.5:
-                    its_terms = its_terms.union(terms[near.start])
-        if score:
-            hits.append(Hit(row, score * _favour(question, row, named, usual), its_terms))
+        if its_terms := terms.get(row.start):
+            density = (_K1 + 1) / (1 + _K1 * (1 - _B + _B * row.length / usual))
+            for near, share in _reached(row, places):
+                best = strengths[near]
+                for term in its_terms:
+                    best[term] = max(best.get(term, 0), share * density)
+                if share > _NEARBY:
+                    own[near].update(its_terms)
+    hits = [
+        Hit(row, sum(weights[term] * best[term] for term in best) * _favour(question, row, named), own[row])
+        for row, best in strengths.items()
+    ]
     return sorted(hits, key=lambda hit: (hit.score, hit.row.at, hit.row.start), reverse=True)
 
 
@@ -77,12 +72,21 @@ def bears_on(question: Question, terms: Collection[str], weights: Mapping[str, f
     return evidence > 1 or (evidence >= 0.5 and 3 * len(shared) >= len(question.telling))
 
 
-def _favour(question: Question, row: Row, named: Collection[str], usual: float) -> float:
-    favour = math.pow((row.length + 1) / usual, 0.25)
+def _reached(row: Row, places: Mapping[tuple[str, int | None], Row]) -> Iterator[tuple[Row, float]]:
+    """The messages that this one's words count for, each with its share."""
+    yield row, 1
+    if row.seq is None:
+        return
+    for step in range(-REACH, REACH + 1):
+        if step and (near := places.get((row.channel_id, row.seq + step))):
+            answers = step == 1 and row.asks and near.author_id != row.author_id
+            yield near, (1 if answers else _NEARBY) / (1 + abs(near.at - row.at) / _HALVED_AFTER)
+
+
+def _favour(question: Question, row: Row, named: Collection[str]) -> float:
+    favour = math.pow(row.length + 1, 0.25)  # In chat, a long message has more to tell.
     if row.author_id in named:
         favour *= NAMED
-    if question.period:
-        first, end = question.period
-        if first <= row.at < end + _TOLD_WITHIN:
-            favour *= NAMED if row.at < end else math.sqrt(NAMED)
+    if question.period and question.period[0] <= row.at < question.period[1]:
+        favour *= NAMED
     return favour

@@ -1,26 +1,27 @@
 """Finding what was said before, on request and unasked. Only what the View may repeat is returned."""
 
 import time
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from datetime import datetime
-from functools import partial
+from functools import partial, reduce
 from itertools import islice
 from typing import TYPE_CHECKING
 from zoneinfo import ZoneInfo
 
 import structlog
 
-from become_human.core.events import Message
+from become_human.core.errors import Declined
+from become_human.core.events import Author, Message
 from become_human.memory import absent
 from become_human.memory.notes import SOUL, owners_words
 from become_human.memory.question import Question, without_name
-from become_human.memory.ranking import bears_on
+from become_human.memory.ranking import Hit, bears_on
 from become_human.memory.search import DEEP, QUICK, Findings, find, messages_of
 from become_human.store.postings import Sieve
 from become_human.store.records import Records
 from become_human.store.sqlite import in_time
-from become_human.store.terms import searchable, terms_in
+from become_human.store.terms import terms_in
 from become_human.turns.calls import names_in
 
 if TYPE_CHECKING:
@@ -28,7 +29,6 @@ if TYPE_CHECKING:
 
 _MOST_MESSAGES, _MOST_NOTES = 4, 3
 _MOST_READ = 16  # Hits read from the log, in search of ones that differ.
-_ALIKE = 0.7  # The share of their terms that two messages have in common when they say the same.
 
 logger = structlog.get_logger()
 
@@ -50,6 +50,7 @@ class Recalled:
 
 
 async def search(records: Records, view: "View", query: Query) -> list[Message]:
+    """Raises `Declined` where finding nothing would not mean that nothing was said."""
     found = await find(
         records.archive,
         Question.of(query.text, _now(view, query.asked_in)) if query.text.strip() else None,
@@ -58,51 +59,62 @@ async def search(records: Records, view: "View", query: Query) -> list[Message]:
         sieve=Sieve(query.author_id, query.after, query.before),
         without={message.id for message in query.asked_in},
     )
-    return list(islice(messages_of(records.archive, found.hits), query.limit))
+    messages = list(islice(messages_of(records.archive, _visible(view, found)), query.limit))
+    if not (messages or found.is_from_index):
+        raise Declined("Nothing found in the latest messages. Older ones cannot be searched just now.")
+    return messages
 
 
 async def unasked(
     records: Records, view: "View", targets: Sequence[Message], shown: Sequence[Message]
 ) -> Recalled:
-    text = "\n".join(target.text for target in reversed(targets))
-    names = {*view.guild.me.names, *names_in(owners_words(records.workspace.read(SOUL)))}
-    for name in sorted(names, key=len, reverse=True):
-        text = without_name(text, name)
-    question = Question.of(text, _now(view, targets))
-    if not question.telling:
-        return Recalled()
-    deadline, known = time.monotonic() + QUICK.seconds, [*shown, *targets]
     try:
-        without = {message.id for message in known}
-        found = await find(records.archive, question, QUICK, may_repeat=view.may_repeat, without=without)
-        facts = await _facts(records, question, found, known, targets, deadline)
-        # Nothing is awaited from here on, so a deletion or a change of permissions meanwhile is honoured.
-        hits = (hit for hit in found.hits if view.may_repeat(hit.row.channel_id))
-        weights = found.weights(question)
-        apt = islice((hit for hit in hits if bears_on(question, hit.terms, weights)), _MOST_READ)
-        messages = _distinct(messages_of(records.archive, apt), [terms_in(text)])
-        notes = (fact.line for fact in facts if fact.note is None or view.may_see(fact.note))
-        return Recalled(tuple(islice(messages, _MOST_MESSAGES)), tuple(islice(notes, _MOST_NOTES)))
+        return await _recall(records, view, targets, shown)
     except OSError as error:
         logger.warning("An answer goes without recall", cause=str(error))
         return Recalled()
 
 
+async def _recall(
+    records: Records, view: "View", targets: Sequence[Message], shown: Sequence[Message]
+) -> Recalled:
+    said = "\n".join(target.text for target in reversed(targets))
+    question = Question.of(_without_own_names(records, view, said), _now(view, targets))
+    if not question.telling:
+        return Recalled()
+    known = {message.id: message.text for message in (*shown, *targets)}
+    found = await find(records.archive, question, QUICK, may_repeat=view.may_repeat, without=known)
+    facts = await _facts(records, view, question, found, absent.participants(shown, targets))
+    # Nothing is awaited from here on, so a deletion or a change of permissions meanwhile is honoured.
+    weights = found.weights(question)
+    apt = islice((hit for hit in _visible(view, found) if bears_on(question, hit.terms, weights)), _MOST_READ)
+    messages = _news(messages_of(records.archive, apt), {*known.values()}, terms_in(said))
+    notes = (fact.line for fact in facts if fact.note is None or view.may_see(fact.note))
+    return Recalled(tuple(islice(messages, _MOST_MESSAGES)), tuple(islice(notes, _MOST_NOTES)))
+
+
 async def _facts(
-    records: Records,
-    question: Question,
-    found: Findings,
-    known: Sequence[Message],
-    targets: Sequence[Message],
-    deadline: float,
+    records: Records, view: "View", question: Question, found: Findings, participants: Sequence[Author]
 ) -> list[absent.Fact]:
-    present = {message.author.id for message in known} | {m.id for each in targets for m in each.mentions}
-    likely = [*sorted(found.named), *(hit.row.author_id for hit in found.hits[:_MOST_READ])]
-    reading = partial(absent.facts, records.workspace, question, found.weights(question), likely, present)
+    ids, loaded = (
+        [each.id for each in participants],
+        view.settings.conversation.max_participants_for_profile_load,
+    )
+    likely = [*sorted(found.named), *(hit.row.author_id for hit in found.hits[:_MOST_READ]), *ids[loaded:]]
+    reading = partial(
+        absent.facts, records.workspace, question, found.weights(question), likely, ids[:loaded]
+    )
     try:
-        return await in_time(reading, deadline)
+        return await in_time(reading, time.monotonic() + QUICK.seconds)
     except TimeoutError:
         return []
+
+
+def _without_own_names(records: Records, view: "View", text: str) -> str:
+    """Every call has one, so it says nothing of the subject."""
+    nicknames = names_in(owners_words(records.workspace.read(SOUL)))
+    names = {*view.guild.me.names, *view.settings.runtime.names, *nicknames}
+    return reduce(without_name, sorted(names, key=len, reverse=True), text)
 
 
 def _now(view: "View", asking: Sequence[Message]) -> datetime:
@@ -110,9 +122,16 @@ def _now(view: "View", asking: Sequence[Message]) -> datetime:
     return datetime.fromtimestamp(asking[-1].at, zone) if asking else datetime.now(zone)
 
 
-def _distinct(messages: Iterable[Message], said: list[set[str]]) -> Iterator[Message]:
+def _visible(view: "View", found: Findings) -> Iterator[Hit]:
+    return (hit for hit in found.hits if view.may_repeat(hit.row.channel_id))
+
+
+def _news(messages: Iterable[Message], shown: Collection[str], asked: set[str]) -> Iterator[Message]:
+    """Those that add a word. One is enough, since it may be the answer, or a correction."""
+    given: list[set[str]] = [set()]
     for message in messages:
-        terms = terms_in(searchable(message))
-        if message.text and all(len(terms & other) < _ALIKE * len(terms | other) for other in said):
-            said.append(terms)
+        terms = terms_in(message.text)
+        asks_the_same = "?" in message.text and terms <= asked
+        if not (message.text in shown or asks_the_same or any(terms <= other for other in given)):
+            given.append(terms)
             yield message

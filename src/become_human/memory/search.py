@@ -5,6 +5,7 @@ lends no score, and where it takes up most of the candidates they are gathered a
 """
 
 import heapq
+import math
 import time
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Iterator
@@ -16,6 +17,7 @@ from become_human.memory.question import Question
 from become_human.memory.ranking import NAMED, REACH, Hit, ranked, rarity
 from become_human.store.archive import Archive
 from become_human.store.postings import Postings, Row, Sieve
+from become_human.store.sqlite import in_time
 from become_human.store.terms import names_of, searchable, terms_in
 
 _MOST_ROUNDS = 4
@@ -40,7 +42,8 @@ class Findings:
     terms: dict[int, list[str]] = field(default_factory=dict)  # The question's, by each row's `start`.
     rows: list[Row] = field(default_factory=list)
     speakers: dict[str, list[str]] = field(default_factory=dict)  # Member ids, by the name in the question.
-    is_complete: bool = True
+    is_complete: bool = True  # No bound cut it short.
+    is_from_index: bool = True  # Otherwise only the newest messages were searched.
     hits: list[Hit] = field(default_factory=list)
 
     @property
@@ -65,7 +68,7 @@ async def find(
     unindexed = archive.unindexed(depth.unindexed)
     outdated = {*without, *(message.id for _, message in unindexed)}
     gather = partial(_gather, question, depth, outdated) if question else partial(_latest, depth, outdated)
-    found = Findings()
+    found = Findings(is_from_index=False)
     for _ in range(_MOST_ROUNDS):
         found = await archive.consult(gather, sieve, deadline) or found
         hidden = [row.channel_id for row in found.rows if not may_repeat(row.channel_id)]
@@ -77,9 +80,10 @@ async def find(
             _add(found, question, start, message)
     rows = [row for row in found.rows if may_repeat(row.channel_id)]
     if question:
-        hits = ranked(question, rows, found.terms, found.weights(question), found.named)
+        ranking = partial(ranked, question, rows, found.terms, found.weights(question), found.named)
+        hits = await in_time(ranking, math.inf) if rows else []
     else:
-        hits = [Hit(row, 0, frozenset()) for row in sorted(rows, key=lambda row: (-row.at, -row.start))]
+        hits = [Hit(row, 0, ()) for row in sorted(rows, key=lambda row: (-row.at, -row.start))]
     found.hits = [hit for hit in hits if sieve.passes(hit.row)]
     return found
 

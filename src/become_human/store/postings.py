@@ -18,6 +18,7 @@ Stretch = tuple[int, int]  # The first and last `start` of a part of the log.
 
 _PASSES = """(:author IS NULL OR author_id = :author) AND at >= :after AND at < :before
              AND channel_id NOT IN (SELECT value FROM json_each(:hidden))"""
+_IN_PERIOD = "channel_id = channels.id AND at >= :after AND at < :before"
 _ROW = "json_array(m.start, m.id, m.channel_id, m.seq, m.author_id, m.at, m.length, m.asks)"
 
 
@@ -73,15 +74,13 @@ class Postings:
         self.count, end = db.execute("SELECT total(last_seq), reached FROM progress, channels").fetchone()
         self._stretch: Stretch = (0, end or 0)
         if (sieve.after, sieve.before) != (None, None):
-            self._stretch = self.stretch(*sieve.period)
+            self._stretch = self._all_of(*sieve.period)
 
     def stretch(self, after: float, before: float) -> Stretch:
-        first, last = self._db.execute(
-            """SELECT min(start), max(start) FROM channels CROSS JOIN messages
-               ON channel_id = channels.id AND at >= ? AND at < ?""",
-            (after, before),
-        ).fetchone()
-        return (0, -1) if first is None else (first, last)
+        """Where a period lies, at two seeks a channel. A message that was logged late may lie outside."""
+        edge = f"SELECT start FROM messages WHERE {_IN_PERIOD} ORDER BY at"
+        sql = f"SELECT min(({edge} LIMIT 1)), max(({edge} DESC LIMIT 1)) FROM channels"
+        return self._edges(sql, after, before)
 
     def read(self, terms: Collection[str], budget: int, within: Stretch | None = None) -> dict[str, Posting]:
         """Half the budget samples every term, which tells how common it is. The rest goes to the rarest."""
@@ -136,6 +135,14 @@ class Postings:
             limit=limit,
         )
         return [Row(*row) for row in rows]
+
+    def _all_of(self, after: float, before: float) -> Stretch:
+        sql = f"SELECT min(start), max(start) FROM channels CROSS JOIN messages ON {_IN_PERIOD}"
+        return self._edges(sql, after, before)
+
+    def _edges(self, sql: str, after: float, before: float) -> Stretch:
+        first, last = self._db.execute(sql, {"after": after, "before": before}).fetchone()
+        return (0, -1) if first is None else (first, last)
 
     def _newest(self, terms: Iterable[str], within: Stretch, limit: int) -> dict[str, list[int]]:
         # Looking up each posting's message is most of the cost, so it is done only to sift.

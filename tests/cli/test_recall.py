@@ -1,0 +1,123 @@
+import asyncio
+import json
+import sqlite3
+import sys
+from contextlib import closing
+
+import pytest
+
+from become_human.cli import main
+from standins.legacy import DELETED, old_workspace
+from standins.party import ALEX, ELSEWHERE, GENERAL, GUILD, JUN, MODS
+
+TALK = [
+    ("mina", "which campsite did you book?"),
+    ("jun", "Pine Hollow, by the lake"),
+    ("mina", "회식은 금요일에 강남에서\x1b[2J"),
+]
+
+
+@pytest.fixture
+def recall(monkeypatch, capsys):
+    """What it prints, or why it refuses."""
+
+    def recall(*arguments):
+        capsys.readouterr()
+        monkeypatch.setattr(sys, "argv", ["become-human", "recall", *map(str, arguments)])
+        with pytest.raises(SystemExit) as ended:
+            main()
+        return ended.value.code or capsys.readouterr().out
+
+    return recall
+
+
+@pytest.fixture
+def log(tmp_path):
+    lines = (
+        {"id": f"m{n}", "channel": "trips", "author": author, "time": f"2025-03-01T09:0{n}:00Z", "text": text}
+        for n, (author, text) in enumerate(TALK)
+    )
+    path = tmp_path / "log.jsonl"
+    path.write_text("".join(json.dumps(line) + "\n" for line in lines), "utf-8")
+    return path
+
+
+def stored(party):
+    files = (path for path in party.home.guild(GUILD).rglob("*") if path.is_file())
+    return {path: path.read_bytes() for path in files}
+
+
+def test_a_log_is_searched_and_printed_without_control_characters(recall, log):
+    assert recall("강남", "--log", log, "--limit", 1) == (
+        "2025-03-01 09:02 [trips/m2] mina: 회식은 금요일에 강남에서[2J\n"
+    )
+    assert recall("kayak", "--log", log) == "Nothing found.\n"
+
+
+def test_each_question_of_a_file_gets_its_hits_however_the_file_was_saved(recall, log, tmp_path):
+    queries = tmp_path / "questions.jsonl"
+    lines = ['{"id": "a", "question": "Which campsite did Jun book?"}', "", '{"id": 2, "question": "?"}']
+    queries.write_bytes("\r\n".join(lines).encode("utf-8-sig"))
+    printed = recall("--log", log, "--queries", queries, "--limit", 2, "--json")
+    assert list(map(json.loads, printed.splitlines())) == [
+        {"id": "a", "hits": ["m1", "m0"]},
+        {"id": 2, "hits": []},
+    ]
+
+
+def test_an_empty_log_has_no_hits(recall, log):
+    log.write_text("")
+    assert recall("kayak", "--log", log) == "Nothing found.\n"
+
+
+def test_bad_input_is_refused_with_its_cause(recall, log, tmp_path):
+    queries = tmp_path / "questions.jsonl"
+    assert "one question" in recall("--log", log)
+    assert "one question" in recall(" ", "--log", log)
+    assert "not both" in recall("lake", "--log", log, "--guild", GUILD)
+    assert "from 1 to 1000" in recall("lake", "--log", log, "--limit", 10**30)
+    assert "Cannot read" in recall("lake", "--log", tmp_path / "absent.jsonl")
+    assert "Cannot read" in recall("--log", log, "--queries", queries)
+    queries.write_text('{"id": "a", "question": "lake"}\nlake\n')
+    assert "line 2" in recall("--log", log, "--queries", queries)
+    queries.write_text('{"id": "a", "question": "lake"}', "utf-16")
+    assert "UTF-8" in recall("--log", log, "--queries", queries)
+    assert "no server's history" in recall("lake", "--home", tmp_path / "home")
+
+
+async def test_a_servers_whole_history_is_searched_while_the_bot_runs(party, recall):
+    await party.start()
+    party.post(JUN, "the locker code is 4471", where=MODS)
+    party.post(JUN, "the locker code is 5582", where=ELSEWHERE)
+    gone = party.post(JUN, "the locker code is 6693")
+    await party.server.sync()
+    party.delete(gone)
+    party.post(ALEX, "the locker is broken")
+
+    assert f"{GUILD}, 1100" in await asyncio.to_thread(recall, "locker", "--home", party.home.root)
+    printed = await asyncio.to_thread(recall, "locker code", "--home", party.home.root, "--guild", GUILD)
+    assert [line.split()[-1] for line in printed.splitlines() if "the locker" in line] == ["4471", "broken"]
+    await party.ask()
+    assert len(party.said()) == 1
+
+
+async def test_damage_deep_in_the_index_is_named_and_not_taken_for_no_hits(party, recall):
+    await party.start()
+    party.post(JUN, "the locker code is 4471")
+    await party.server.sync()
+    await party.stop()
+    with closing(sqlite3.connect(party.home.guild(GUILD) / "index.sqlite3")) as db, db:
+        db.execute("UPDATE terms_data SET block = x'ffffffffffffffff'")
+    assert "index.sqlite3 is damaged" in await asyncio.to_thread(recall, "locker", "--home", party.home.root)
+
+
+@pytest.mark.parametrize("index", [None, b"not a database" * 500])
+def test_the_earlier_bots_home_is_searched_as_it_is_whatever_its_index(party, recall, index):
+    old_workspace(party)
+    if index:
+        (party.home.guild(GUILD) / "index.sqlite3").write_bytes(index)
+    before = stored(party)
+    printed = recall("cello locker", "--home", party.home.root)
+    assert printed.splitlines()[0].endswith(f"[{GENERAL}/503] 민아: I play the cello")
+    assert DELETED not in printed
+    assert stored(party) == before
