@@ -5,27 +5,34 @@ from importlib import import_module
 
 from cyclopts import App
 
+from become_human.cli.begin import begin
 from become_human.core.errors import Refusal
 from become_human.core.secrets import redact
 
 # Each is the function, or the App of subcommands, of that name in the file of that name.
 COMMANDS = [
     "run",
+    "setup",
+    "doctor",
+    "console",
     "login",
     "logout",
     "usage",
     "recall",
     "replay",
+    "why",
 ]
 
 
 def main() -> None:
     app = App(
         name="become-human",
-        help="An AI member of Discord group chats that knows when to speak.",
+        help="An AI member of Discord group chats that knows when to speak.\n\n"
+        "With no command it runs the bot, and on a terminal first guides the set-up if that is needed.",
         help_format="plaintext",  # Markdown would import a parser for every `--help`.
         version=_version,
     )
+    app.default(begin)
     try:
         for name in COMMANDS:
             app.command(getattr(import_module(f"{__name__}.{name}"), name), name=name)

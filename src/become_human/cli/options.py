@@ -13,3 +13,14 @@ HomeOption = Annotated[
         "else ~/.discord-bot-become-human-2.",
     ),
 ]
+
+LocalServersOption = Annotated[
+    tuple[str, ...],
+    Parameter(
+        name="--local-server",
+        negative=(),
+        show_default=False,
+        help="Where the set-up looks for a model server, as host:port, in place of the usual addresses "
+        "of Ollama, LM Studio and llama.cpp. It can be repeated.",
+    ),
+]

@@ -14,7 +14,7 @@ from become_human.core.errors import Refusal
 from become_human.core.secrets import keep_secret
 from become_human.core.settings import DEFAULT_HOME, Settings
 from become_human.core.settings.reference import SCHEMA_FILE, json_schema
-from become_human.store.config_file import parse_settings, read_text, warn
+from become_human.store.config_file import parse_settings, read_text, sound_part, warn
 from become_human.store.files import make_folder, write_atomically
 from become_human.store.home import Home, full_path
 
@@ -26,11 +26,9 @@ def open_home(
 
     `on_environment` is called once the environment is complete, and before any warning is logged.
     """
-    _load_env(Path.cwd())
-    home = _find(option)
-    _load_env(home.root)
-    if home.moved_from:
-        _load_env(home.moved_from)
+    home, faults = find_home(option)
+    if faults:
+        raise faults[0]
     if on_environment:
         on_environment()
     _furnish(home)
@@ -40,16 +38,54 @@ def open_home(
     return home, read_settings(home.config_path)
 
 
+def find_home(option: Path | None) -> tuple[Home, list[Refusal]]:
+    """It writes nothing. Each `.env` is loaded, or else is among the refusals."""
+    faults: list[Refusal] = []
+
+    def load(path: Path) -> None:
+        try:
+            _load_env(path)
+        except Refusal as refusal:
+            faults.append(refusal)
+
+    load(Path.cwd() / ".env")  # It may name the home.
+    home = _find(option)
+    for path in env_files(home)[1:]:
+        load(path)
+    return home, faults
+
+
+def env_files(home: Home) -> list[Path]:
+    """The first to give a variable wins, after the real environment."""
+    folders = filter(None, (Path.cwd(), home.root, home.moved_from))
+    return list(dict.fromkeys(folder / ".env" for folder in folders))
+
+
+def variables_in(path: Path) -> dict[str, str]:
+    if not os.path.isfile(path):  # noqa: PTH113 - Path.is_file raises on a folder that may not be entered.
+        return {}
+    given = dotenv_values(stream=io.StringIO(read_text(path)), interpolate=False)
+    # A blank left over from a sample file must not hide the value in the next file.
+    return {name: value for name, value in given.items() if value}
+
+
 def reread(home: Home, *, quietly: bool) -> Settings:
     """After an edit, which may name a key that has been added to `.env` since the start."""
-    for folder in filter(None, (Path.cwd(), home.root, home.moved_from)):
-        _load_env(folder)
+    for path in env_files(home):
+        _load_env(path)
     return read_settings(home.config_path, quietly=quietly)
 
 
 def read_settings(path: Path, *, quietly: bool = False) -> Settings:
     """Read config.json, log what is doubtful in it, and keep the secrets that it names out of the logs."""
     settings, doubts = parse_settings(path)
+    keep_secrets(settings)
+    for doubt in () if quietly else doubts:
+        warn(path, doubt)
+    return settings
+
+
+def keep_secrets(settings: Settings) -> None:
     names = [settings.discord.token_env, *(model.api_key_env for model in settings.llm.entries().values())]
     names.append(settings.images.key_env)
     if langfuse := settings.observability.langfuse:
@@ -58,9 +94,6 @@ def read_settings(path: Path, *, quietly: bool = False) -> Settings:
         keep_secret(os.environ.get(name, ""))
     if settings.search.api_key:
         keep_secret(settings.search.api_key.get_secret_value())
-    for doubt in () if quietly else doubts:
-        warn(path, doubt)
-    return settings
 
 
 def _write_schema(home: Home) -> None:
@@ -92,20 +125,13 @@ def _find(option: Path | None) -> Home:
         # A copy's `runtime.rootDir` still names the original, so it is not followed.
         return Home(full_path(named))
     usual = Home(full_path(DEFAULT_HOME))
-    if not os.path.lexists(usual.config_path):
-        return usual
-    root = full_path(parse_settings(usual.config_path)[0].runtime.root_dir)
+    root = full_path(sound_part(usual.config_path)[0].runtime.root_dir)
     return usual if root.resolve() == usual.root.resolve() else Home(root, moved_from=usual.root)
 
 
-def _load_env(folder: Path) -> None:
-    path = folder / ".env"
-    if not os.path.isfile(path):  # noqa: PTH113 - Path.is_file raises on a folder that may not be entered.
-        return
-    for name, value in dotenv_values(stream=io.StringIO(read_text(path)), interpolate=False).items():
-        # A blank left over from a sample file must not hide the value in the next file.
-        if value:
-            os.environ.setdefault(name, value)
+def _load_env(path: Path) -> None:
+    for name, value in variables_in(path).items():
+        os.environ.setdefault(name, value)
 
 
 def _furnish(home: Home) -> None:

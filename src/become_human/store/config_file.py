@@ -2,6 +2,7 @@
 
 import difflib
 import json
+import os
 import re
 from collections import Counter
 from collections.abc import Iterator
@@ -80,6 +81,20 @@ def parse_settings(path: Path) -> tuple[Settings, list[str]]:
         faults = dict.fromkeys(f"{path}: {_fault(details)}." for details in error.errors()[:_MAX_FAULTS])
         raise Refusal("\n".join(faults)) from None
     return settings, doubts + list(_unknown_keys(given, Settings, ""))
+
+
+def sound_part(path: Path) -> tuple[Settings, set[str]]:
+    """What can be used of a file that may have mistakes, and the sections that fell back to defaults."""
+    try:
+        given = json.loads(read_text(path), parse_float=_number) if os.path.lexists(path) else {}
+        return Settings.model_validate(given), set()
+    except ValidationError as error:
+        if isinstance(given, dict):
+            unsound = {str(details["loc"][0]) for details in error.errors()}
+            return Settings.model_validate({key: given[key] for key in given.keys() - unsound}), unsound
+    except (Refusal, ValueError, RecursionError):
+        pass
+    return Settings(), {str(field.alias) for field in Settings.model_fields.values()}
 
 
 def _number(text: str) -> float:

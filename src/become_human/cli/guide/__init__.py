@@ -1,0 +1,154 @@
+"""The guided set-up. Answers are checked as they come, and saved together at the end."""
+
+import os
+import shlex
+from collections.abc import Mapping, Sequence, Set
+
+from become_human.cli.guide.identity import identify, machine_language
+from become_human.cli.guide.talk import Ended, Talk
+from become_human.cli.readiness import missing
+from become_human.core.errors import Refusal
+from become_human.core.settings import Settings
+from become_human.core.settings.base import Section
+from become_human.core.texts import Language, Text, language_of
+from become_human.store.amending import amend
+from become_human.store.config import env_files, find_home, read_settings, variables_in
+from become_human.store.home import Home
+
+LANGUAGES: dict[Language, str] = {"ko": "한국어", "en": "English"}
+
+WELCOME = Text(
+    ko="세 단계면 끝나요. Enter는 [ ] 안의 값을 고르고, Ctrl-C는 저장하지 않고 그만둬요.",
+    en="There are three steps. Enter takes the value in [ ], and Ctrl-C stops without saving.",
+)
+DISCORD = Text(ko="1/3  Discord", en="1/3  Discord")
+MODEL = Text(ko="2/3  모델", en="2/3  Model")
+IDENTITY = Text(ko="3/3  이름, 언어, 시간대", en="3/3  Name, language and time zone")
+LOADING = Text(ko="준비하는 중…", en="Getting ready…")
+STOPPED = Text(
+    ko="설정을 그만뒀어요. 바뀐 설정은 없어요.", en="The set-up was stopped. No setting has changed."
+)
+SAVED = Text(ko="설정을 저장했어요: {path}", en="The settings are saved in {path}")
+SECRETS_SAVED = Text(
+    ko="토큰과 키는 본인만 읽을 수 있게 저장했어요: {path}",
+    en="Secrets are saved, for your eyes only, in {path}",
+)
+UNCHANGED = Text(ko="모두 그대로예요.", en="Everything stays as it was.")
+NOT_SAVED = Text(ko="저장하지 못했어요.\n{cause}", en="{cause}")
+RETRY = {True: Text(ko="다시 저장하기", en="Try again"), False: Text(ko="그만두기", en="Give up")}
+SHELL = Text(ko="환경 변수", en="the environment")
+OUTRANKED = Text(
+    ko="{name} 값이 다른 곳에도 있고, 다음 실행부터는 그 값이 우선해요. 거기서 지우세요: {place}",
+    en="{name} is also set in {place}, which wins at the next start. Remove it there.",
+)
+NO_MODEL = Text(
+    ko="모델이 없으면 봇을 시작할 수 없어요. 준비되면 `{setup}` 명령을 실행하세요.",
+    en="The bot cannot start without a model. When you have one, run `{setup}`.",
+)
+NEXT = Text(
+    ko="`{start}` 명령으로 봇을 시작하세요. 문제가 있으면 `{doctor}` 명령이 원인을 찾아 줘요.",
+    en="Start the bot with `{start}`. If something is amiss, `{doctor}` finds it.",
+)
+STARTING = Text(
+    ko="봇을 시작해요. 서버에서 @{name} 멘션으로 말을 걸어 보세요. Ctrl-C로 멈춰요.\n"
+    "대답이 없으면 `{doctor}` 명령이 원인을 찾아 줘요.\n",
+    en="Starting the bot. Mention @{name} in your server to say hello. Ctrl-C stops it.\n"
+    "If it stays silent, `{doctor}` finds out why.\n",
+)
+
+
+def guide(
+    home: Home, settings: Settings, exported: Set[str], local_servers: Sequence[str], *, then_run: bool
+) -> Settings:
+    """The settings as saved. `exported` names the variables that were set before any .env was read."""
+    is_first = not (home.root / "guilds").exists() and any(missing(home, settings))
+    talk = Talk(machine_language() if is_first else language_of(settings.runtime.default_locale))
+    try:
+        talk.screen.line("become-human", "bold")
+        talk.say("언어 / Language")
+        talk.language = talk.choose(LANGUAGES, talk.language)
+        talk.say(WELCOME)
+        keys, secrets, name = _interview(talk, home, settings, local_servers, is_first)
+        _save(talk, home, keys, secrets)
+    except Ended:
+        raise Refusal(f"\n{talk.words(STOPPED)}") from None
+    except KeyboardInterrupt:
+        talk.say(f"\n{talk.words(STOPPED)}")
+        raise
+    _warn_of_rivals(talk, home, secrets, exported)
+    os.environ.update(secrets)
+    settings = read_settings(home.config_path, quietly=True)
+    if any(missing(home, settings)):
+        talk.warn(NO_MODEL, setup=_command(home, "setup"))
+    else:
+        talk.say(
+            STARTING if then_run else NEXT, name=name, start=_command(home), doctor=_command(home, "doctor")
+        )
+    return settings
+
+
+def _interview(
+    talk: Talk, home: Home, settings: Settings, local_servers: Sequence[str], is_first: bool
+) -> tuple[dict[str, object], dict[str, str], str]:
+    """The keys and the secrets that change, and the bot's name on Discord."""
+    talk.screen.heading(talk.words(DISCORD))
+    with talk.working(LOADING):  # Each step's libraries take a second or so.
+        from become_human.cli.guide.application import connect_discord
+    token, application = connect_discord(talk, settings.discord)
+    keys: dict[str, object] = {}
+    secrets = {settings.discord.token_env: token}
+
+    talk.screen.heading(talk.words(MODEL))
+    with talk.working(LOADING):
+        from become_human.cli.guide.model import connect_model
+    if choice := connect_model(talk, home, settings, local_servers):
+        keys |= _changes("llm", settings.llm, choice.model)
+        secrets |= choice.secrets
+
+    talk.screen.heading(talk.words(IDENTITY))
+    runtime = identify(talk, settings.runtime, application.name, is_first=is_first)
+    keys |= _changes("runtime", settings.runtime, runtime)
+    new = {name: value for name, value in secrets.items() if value != os.environ.get(name, "").strip()}
+    return keys, new, application.name
+
+
+def _changes(section: str, old: Section, new: Section) -> dict[str, object]:
+    before, after = (each.model_dump(mode="json", by_alias=True, exclude={"price"}) for each in (old, new))
+    changed = {key for key in after if after[key] != before[key]}
+    if "provider" in changed:  # A model that is left out would follow the provider.
+        changed.add("model")
+    return {f"{section}.{key}": value for key, value in after.items() if key in changed}
+
+
+def _save(talk: Talk, home: Home, keys: Mapping[str, object], secrets: Mapping[str, str]) -> None:
+    talk.say("")
+    while True:
+        try:
+            amend(home, keys, secrets)
+            break
+        except Refusal as refusal:  # Discord shows a token only once, so the answers are held.
+            talk.fail(NOT_SAVED, cause=refusal)
+            if not talk.choose(RETRY):
+                raise
+    if keys:
+        talk.done(SAVED, path=home.config_path)
+    if secrets:
+        talk.done(SECRETS_SAVED, path=home.root / ".env")
+    if not (keys or secrets):
+        talk.done(UNCHANGED)
+
+
+def _warn_of_rivals(talk: Talk, home: Home, secrets: Mapping[str, str], exported: Set[str]) -> None:
+    nearest = env_files(home)[0]
+    for name, value in secrets.items():
+        if name in exported:
+            talk.warn(OUTRANKED, name=name, place=talk.words(SHELL))
+        if variables_in(nearest).get(name, value) != value:
+            talk.warn(OUTRANKED, name=name, place=nearest)
+
+
+def _command(home: Home, *words: str) -> str:
+    """As this person would have to type it."""
+    runner = ["uv", "run"] if "UV_RUN_RECURSION_DEPTH" in os.environ else []
+    option = [] if find_home(None)[0] == home else ["--home", str(home.root)]
+    return shlex.join([*runner, "become-human", *words, *option])

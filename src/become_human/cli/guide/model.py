@@ -1,0 +1,107 @@
+"""The set-up's model step. A model is taken only once it has answered a request."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+
+from become_human.cli.guide.codex import sign_in
+from become_human.cli.guide.endpoint import OPENAI, OPENROUTER, by_key, on_this_machine
+from become_human.cli.guide.proof import is_same, proved
+from become_human.cli.guide.talk import Talk
+from become_human.cli.readiness import model_lacks
+from become_human.core.settings import Settings
+from become_human.core.settings.llm import DEFAULT_MODELS, Alternative, Model
+from become_human.core.texts import Text
+from become_human.store.home import Home
+
+_MOST_LISTED = 20
+_USUAL = {
+    OPENAI: DEFAULT_MODELS["openai-compatible"],
+    OPENROUTER: f"openai/{DEFAULT_MODELS['openai-compatible']}",
+}
+
+HOW = Text(ko="모델을 어떻게 연결할까요?", en="How should the bot reach a model?")
+KEEP = Text(ko="지금 모델 그대로 쓰기: {name}", en="Keep {name}")
+WAYS = {
+    "codex": Text(ko="ChatGPT 구독 (Codex 로그인)", en="A ChatGPT subscription (Codex login)"),
+    "key": Text(ko="API 키 (OpenAI, OpenRouter 등)", en="An API key (OpenAI, OpenRouter or another)"),
+    "local": Text(
+        ko="이 컴퓨터의 서버 (Ollama, LM Studio, llama.cpp)",
+        en="A server on this machine (Ollama, LM Studio or llama.cpp)",
+    ),
+    "later": Text(ko="나중에 정하기", en="Decide later"),
+}
+WHICH = Text(ko="어느 모델을 쓸까요?", en="Which model?")
+NAME = Text(ko="모델 이름", en="Model name")
+PLANS = Text(
+    ko="gpt-6.1-sol은 유료 요금제, gpt-6-luna는 모든 요금제에서 쓸 수 있다고 알려져 있어요.",
+    en="gpt-6.1-sol is reported to need a paid plan, and gpt-6-luna to work with any.",
+)
+AFTER_FAILURE = {
+    "again": Text(ko="다시 시도하기", en="Try again"),
+    "other": Text(ko="다른 모델 고르기", en="Choose another model"),
+    "back": Text(ko="다른 방법으로 연결하기", en="Connect in another way"),
+}
+OTHERS = Text(
+    ko="llm.price, llm.purposes, llm.fallbacks는 그대로 뒀어요. 새 모델에도 맞는지 확인하세요.",
+    en="llm.price, llm.purposes and llm.fallbacks stay as they were. Check that they suit the new model.",
+)
+
+
+@dataclass(frozen=True, slots=True)
+class Choice:
+    model: Model
+    secrets: Mapping[str, str] = field(default_factory=dict, repr=False)
+    listed: Sequence[str] = ()  # The other models that its server has.
+
+
+def connect_model(talk: Talk, home: Home, settings: Settings, addresses: Sequence[str]) -> Choice | None:
+    """None if it is left for later."""
+    llm = settings.llm
+    keep = {} if model_lacks(home, settings) else {"keep": talk.words(KEEP, name=llm.model)}
+    ways: dict[str, Text | str] = {**keep, **WAYS}
+    while True:
+        talk.say(HOW)
+        if (way := talk.choose(ways)) == "later":
+            return None
+        choice = _choice(talk, way, home, settings, addresses)
+        while choice:
+            if model := proved(talk, home, settings, choice.model, choice.secrets):
+                if not is_same(model, llm) and (llm.price or len(llm.entries()) > 1):
+                    talk.warn(OTHERS)
+                return replace(choice, model=model)
+            match talk.choose(AFTER_FAILURE):
+                case "other":
+                    choice = _named(talk, choice)
+                case "back":
+                    choice = None
+
+
+def _choice(talk: Talk, way: str, home: Home, settings: Settings, addresses: Sequence[str]) -> Choice | None:
+    present = Alternative().over(settings.llm)
+    if way == "keep":
+        return Choice(present)
+    if way == "codex":
+        if not sign_in(talk, home, settings):
+            return None
+        talk.say(PLANS)
+        return _named(talk, Choice(Alternative(provider="openai-codex").over(present)))
+    reached = by_key(talk, present) if way == "key" else on_this_machine(talk, present, addresses)
+    if not reached:
+        return None
+    url, endpoint, listed = reached.server.url, reached.endpoint, reached.server.models or ()
+    stays = (present.provider, present.base_url) == ("openai-compatible", url)
+    name = listed[0] if len(listed) == 1 else present.model if stays else _USUAL.get(url, "")
+    place = {"provider": "openai-compatible", "base_url": url, "api_key_env": endpoint.key_env, "model": name}
+    choice = Choice(
+        present.model_copy(update=place), {endpoint.key_env: endpoint.key} if endpoint.key else {}, listed
+    )
+    return choice if len(listed) == 1 else _named(talk, choice)
+
+
+def _named(talk: Talk, choice: Choice) -> Choice:
+    if 1 < len(choice.listed) <= _MOST_LISTED:
+        talk.say(WHICH)
+        name = talk.choose({name: name for name in choice.listed}, choice.model.model)
+    else:
+        name = talk.ask(NAME, choice.model.model, str)
+    return replace(choice, model=choice.model.model_copy(update={"model": name}))

@@ -1,0 +1,88 @@
+"""The one request that proves a model in the set-up, and the context length that goes with it."""
+
+import asyncio
+import os
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+
+from become_human.cli.guide.talk import Talk, Wrong
+from become_human.core.errors import Refusal
+from become_human.core.settings import Settings
+from become_human.core.settings.llm import Model
+from become_human.core.texts import Text
+from become_human.models.asking import ModelFailure
+from become_human.models.endpoint import Endpoint
+from become_human.models.trial import HOW_TO_RAISE, ROOMY_WINDOW, trial
+from become_human.store.home import Home
+
+TRYING = Text(ko="{name}에 요청을 하나 보내는 중…", en="Sending {name} one request…")
+ANSWERED = Text(ko="{name} 모델이 {seconds:.1f}초 만에 답했어요.", en="{name} answered in {seconds:.1f} s.")
+FAILED = Text(ko="모델이 답하지 않았어요.\n{cause}", en="{cause}")
+WINDOW = Text(ko="이 모델의 컨텍스트 길이(토큰)", en="Its context length, in tokens")
+NO_WINDOW = Text(
+    ko="32768처럼 1024 이상의 정수를 입력하세요.", en="Type a whole number from 1024 up, such as 32768."
+)
+SERVED = Text(ko="컨텍스트 길이: {tokens:,}토큰", en="Its context is {tokens:,} tokens.")
+CRAMPED = Text(
+    ko="대화를 조금밖에 보지 못해요. 서버에서 컨텍스트를 늘리고 설정을 다시 하세요\n({how}).",
+    en="That leaves little room for the chat. Raise it on the server, and run the set-up again\n({how}).",
+)
+
+
+def proved(
+    talk: Talk, home: Home, settings: Settings, model: Model, secrets: Mapping[str, str]
+) -> Model | None:
+    """The model with its context length, or None once the cause has been told."""
+
+    async def prove() -> tuple[float, int | None]:
+        async with trial(model, settings, home) as tried:
+            return (await tried.answer()).seconds, await tried.window()
+
+    try:
+        with _exported(secrets), talk.working(TRYING, name=model.model):
+            seconds, served = asyncio.run(prove())
+            is_local = model.provider == "openai-compatible" and Endpoint.of(model).local
+    except (Refusal, ModelFailure) as failure:
+        talk.fail(FAILED, cause=failure)
+        return None
+    talk.done(ANSWERED, name=model.model, seconds=seconds)
+    return model.model_copy(update={"context_window": _window(talk, model, settings.llm, served, is_local)})
+
+
+def _window(talk: Talk, model: Model, present: Model, served: int | None, is_local: bool) -> int:
+    usual, stays = Model().context_window, is_same(model, present)
+    if served:
+        # The owner may have chosen less than the server gives, and a huge window is a huge bill.
+        is_chosen = stays and present.context_window >= ROOMY_WINDOW
+        window = min(served, present.context_window if is_chosen else usual)
+        talk.done(SERVED, tokens=window)
+        if window < ROOMY_WINDOW:
+            talk.warn(CRAMPED, how=HOW_TO_RAISE)
+        return window
+    if stays or (not is_local and present.context_window == usual):
+        return present.context_window
+
+    def read(answer: str) -> int:
+        digits = answer.replace(",", "")
+        if not (digits.isdecimal() and len(digits) < 10 and int(digits) >= 1024):
+            raise Wrong(talk.words(NO_WINDOW))
+        return int(digits)
+
+    return talk.ask(WINDOW, str(ROOMY_WINDOW if is_local else usual), read)
+
+
+def is_same(one: Model, other: Model) -> bool:
+    return (one.provider, one.base_url, one.model) == (other.provider, other.base_url, other.model)
+
+
+@contextmanager
+def _exported(secrets: Mapping[str, str]) -> Iterator[None]:
+    """A provider reads its key from the environment, where one that fails must not stay."""
+    before = {name: os.environ[name] for name in secrets if name in os.environ}
+    os.environ.update(secrets)
+    try:
+        yield
+    finally:
+        for name in secrets:
+            del os.environ[name]
+        os.environ.update(before)

@@ -1,0 +1,45 @@
+"""What the set-up and the doctor print. No line holds a secret, or a control code from someone's name."""
+
+import logging
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from rich.console import Console
+from rich.text import Text
+
+from become_human.core.secrets import redact
+
+_MARKS = {"ok": ("✓", "green"), "warning": ("!", "yellow"), "fault": ("✗", "red"), "note": ("-", "dim")}
+_PLAIN_MARKS = {"✓": "+", "✗": "x"}
+
+
+class Screen:
+    def __init__(self) -> None:
+        # The terminal wraps lines itself, so a link stays whole when it is clicked or copied.
+        self._console = Console(soft_wrap=True, highlight=False)
+
+    def line(self, text: str = "", style: str = "") -> None:
+        self._console.print(Text(self.fit(text), style))
+
+    def heading(self, text: str) -> None:
+        self.line(f"\n{text}", "bold")
+
+    def marked(self, kind: str, text: str) -> None:
+        mark, style = _MARKS[kind]
+        if not self._console.encoding.startswith("utf"):
+            mark = _PLAIN_MARKS.get(mark, mark)
+        self._console.print(Text.assemble((mark, style), " ", self.fit(text).replace("\n", "\n  ")))
+
+    def fit(self, text: str) -> str:
+        shown = "".join(each for each in redact(text) if each == "\n" or each.isprintable())
+        return shown.encode(self._console.encoding, "replace").decode(self._console.encoding)
+
+    @contextmanager
+    def working(self, text: str) -> Iterator[None]:
+        """Shows progress, and holds back the log: whatever goes wrong is told afterwards, with its fix."""
+        logging.disable(logging.ERROR)
+        try:
+            with self._console.status(Text(self.fit(text)), spinner="line"):
+                yield
+        finally:
+            logging.disable(logging.NOTSET)

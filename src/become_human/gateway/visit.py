@@ -1,0 +1,149 @@
+"""What Discord says of a bot over REST alone. It only reads, and uses up none of the day's gateway logins."""
+
+import asyncio
+from collections.abc import AsyncIterator, Iterable
+from contextlib import asynccontextmanager
+from dataclasses import dataclass
+from typing import Literal
+
+import discord
+import yarl
+from discord.http import Route
+
+from become_human.core.errors import Refusal
+from become_human.core.settings.discord import Discord
+from become_human.gateway.client import Client
+from become_human.gateway.connection import LOGIN_SECONDS, PORTAL
+from become_human.gateway.permissions import PERMISSIONS
+from become_human.gateway.requests import NETWORK_ERRORS
+
+# Manage Threads would let it post in locked threads, but would also show it every private one.
+INVITED = tuple(name for name in PERMISSIONS if name != "manage_threads")
+
+
+class WrongToken(Refusal):
+    pass
+
+
+@dataclass(frozen=True, slots=True)
+class Application:
+    id: int
+    name: str  # The bot user's.
+    reads_content: bool
+    sees_members: bool
+    diverts_commands: bool  # To an Interactions Endpoint URL, so none arrives by the gateway.
+
+    @property
+    def switches(self) -> str:
+        return f"{PORTAL}/{self.id}/bot"
+
+    @property
+    def invite(self) -> str:
+        permissions = discord.Permissions(**dict.fromkeys(INVITED, True))
+        return discord.utils.oauth_url(
+            self.id, permissions=permissions, scopes=("bot", "applications.commands")
+        )
+
+
+@dataclass(frozen=True, slots=True)
+class Access:
+    """What the bot may do in one channel. Permissions go by their names in Discord's settings."""
+
+    id: str
+    name: str
+    level: Literal["category", "hidden", "reads", "posts"]
+    lacks: tuple[str, ...] = ()
+
+
+class Visit:
+    def __init__(self, client: Client, settings: Discord) -> None:
+        self._client, self._settings = client, settings
+        assert client.user and client.application
+        self._user_id, flags = client.user.id, client.application_flags
+        self.application = Application(
+            client.application.id,
+            client.user.display_name,
+            reads_content=flags.gateway_message_content or flags.gateway_message_content_limited,
+            sees_members=flags.gateway_guild_members or flags.gateway_guild_members_limited,
+            diverts_commands=bool(client.application.interactions_endpoint_url),
+        )
+
+    async def servers(self) -> dict[str, str]:
+        """Names by id."""
+        async with _asking(self._settings):
+            guilds = self._client.fetch_guilds(limit=None, with_counts=False)
+            return {str(guild.id): guild.name async for guild in guilds}
+
+    async def channels(self, guild_id: str) -> list[Access]:
+        async with _asking(self._settings):
+            guild = await self._client.fetch_guild(int(guild_id), with_counts=False)
+            me = await guild.fetch_member(self._user_id)
+            return [_access(channel, me) for channel in await guild.fetch_channels()]
+
+    async def parent_of(self, thread_id: str) -> str | None:
+        """None unless that is a thread which the bot can see."""
+        async with _asking(self._settings):
+            try:
+                found = await self._client.http.request(Route("GET", "/channels/{id}", id=thread_id))
+            except (discord.NotFound, discord.Forbidden):
+                return None
+            return str(found["parent_id"]) if "thread_metadata" in found else None
+
+
+@asynccontextmanager
+async def visit(settings: Discord, token: str) -> AsyncIterator[Visit]:
+    """Here and in the `Visit`, every failure is a `Refusal`."""
+    Route.BASE = settings.api_base_url
+    client = Client()
+    try:
+        async with _asking(settings):
+            await client.login(token)
+        yield Visit(client, settings)
+    finally:
+        await client.http.close()
+
+
+@asynccontextmanager
+async def _asking(settings: Discord) -> AsyncIterator[None]:
+    try:
+        async with asyncio.timeout(LOGIN_SECONDS):
+            yield
+        return
+    except discord.LoginFailure:
+        raise WrongToken(
+            f"Discord does not accept the token in {settings.token_env}.\n"
+            f"Get a new one with Bot > Reset Token at {PORTAL}, and run `become-human setup`."
+        ) from None
+    except discord.HTTPException as error:
+        cause = f"HTTP {error.status}"
+    except discord.RateLimited as error:
+        cause = f"rate limited for {error.retry_after:.0f} s"
+    except NETWORK_ERRORS as error:
+        cause = "timed out" if isinstance(error, TimeoutError) else "no connection"
+    except (KeyError, TypeError, ValueError, discord.InvalidData):
+        cause = "the answer is not Discord's"
+    raise Refusal(
+        f"Could not ask Discord at {yarl.URL(settings.api_base_url).origin()} ({cause}).\n"
+        "Check the network, and discord.apiBaseURL in config.json."
+    )
+
+
+def _access(channel: discord.abc.GuildChannel, me: discord.Member) -> Access:
+    key, held = str(channel.id), channel.permissions_for(me)
+    if isinstance(channel, discord.CategoryChannel):
+        return Access(key, channel.name, "category")
+    if not held.view_channel:
+        return Access(key, channel.name, "hidden", _named(["view_channel"]))
+    posting, needless = "send_messages", set[str]()
+    if isinstance(channel, discord.ForumChannel):  # It answers in posts, and starts none.
+        posting, needless = "send_messages_in_threads", {"send_messages"}
+    elif not isinstance(channel, discord.TextChannel):  # The chat of a voice channel has no threads.
+        needless = {"send_messages_in_threads"}
+    if not held.send_messages:  # The library then denies this too, whatever the channel says.
+        needless.add("attach_files")
+    lacks = _named(name for name in INVITED if name not in needless and not getattr(held, name))
+    return Access(key, channel.name, "posts" if getattr(held, posting) else "reads", lacks)
+
+
+def _named(permissions: Iterable[str]) -> tuple[str, ...]:
+    return tuple(PERMISSIONS[name] for name in permissions)

@@ -1,0 +1,17 @@
+"""Whether a database is whole, found without changing it, even while the bot has it open."""
+
+import sqlite3
+from contextlib import closing
+from pathlib import Path
+
+
+def damage_in(database: Path) -> str | None:
+    # Even a reader leaves a write-ahead log behind, unless it is told that nobody is writing.
+    is_open = database.with_name(f"{database.name}-wal").exists()
+    address = f"{database.absolute().as_uri()}?{'mode=ro' if is_open else 'immutable=1'}"
+    try:
+        with closing(sqlite3.connect(address, uri=True)) as db:
+            [verdict] = db.execute("PRAGMA quick_check(1)").fetchone()
+    except sqlite3.DatabaseError as error:
+        return str(error)
+    return None if verdict == "ok" else str(verdict)

@@ -1,0 +1,223 @@
+"""The guided set-up, answered from a script."""
+
+import asyncio
+import json
+import os
+import re
+import sys
+from importlib import import_module
+from pathlib import Path
+from string import Formatter
+
+import pytest
+
+from become_human.cli import guide as package
+from become_human.cli.guide import guide
+from become_human.cli.start import start
+from become_human.core.errors import Refusal
+from become_human.core.texts import Text
+from become_human.store.config import variables_in
+from standins.codex import MARK, CodexServer
+from standins.discord_world import ORDINARY
+from standins.local_servers import LocalServer
+from standins.model import KEY, Say
+from standins.party import nested
+from standins.process import write_config
+
+ENTER, ENGLISH = "", "2"
+CODEX, API_KEY, LOCAL, LATER = "1234"
+AS_OFFERED = [ENTER] * 3  # Name, language and time zone.
+
+
+@pytest.fixture
+def set_up(home, discord, nowhere, monkeypatch, capsys):
+    """Runs it, and returns the screen. An answer may be a function, which does something first."""
+    discord.guild()
+    monkeypatch.setenv("LC_ALL", "C")
+
+    async def set_up(*answers, servers=(nowhere,)):
+        left = list(answers)
+
+        def typed(prompt):
+            print(prompt)
+            if not left:
+                raise EOFError
+            return answer() if callable(answer := left.pop(0)) else answer
+
+        monkeypatch.setattr("builtins.input", typed)
+        monkeypatch.setattr("getpass.getpass", typed)
+        exported = dict(os.environ)
+        try:
+            await asyncio.to_thread(lambda: guide(*start(home), set(exported), servers, then_run=False))
+        finally:  # As the end of its process would.
+            for name in os.environ.keys() - exported.keys():
+                del os.environ[name]
+        assert left == []
+        return capsys.readouterr().out
+
+    return set_up
+
+
+def config(home):
+    return json.loads((home / "config.json").read_text("utf-8"))
+
+
+async def test_each_wrong_answer_is_asked_again_with_its_cause(set_up, home, discord, model, nowhere):
+    model.script("other", Say(status=404, body="no model named tnyi"), "1 2 3")
+
+    screen = await set_up(
+        *("9", "english"),
+        *(ENTER, "토큰", "123456789012345678", "an.old.token", f'DISCORD_BOT_TOKEN="{discord.token}"'),
+        *(API_KEY, "3", "http://me:hunter2@localhost/v1", nowhere),
+        *(API_KEY, "3", model.url.removesuffix("/v1"), "not-the-key", ENTER, KEY),
+        *("tnyi", "2", "tiny", "lots", "32,768"),
+        *(" , ", "Tofu, 두부", "klingon", "ja-JP", "Seol", "GMT+9", "new york"),
+    )
+
+    causes = ["from 1 to 2", "needs an answer", "does not belong", "no bot token", "not accept this token"]
+    causes += ["only an address", "Nothing answers", "not accept this key", "no model named tnyi"]
+    causes += ["whole number", "needs an answer", "Type ko, en", "Perhaps Asia/Seoul", "no such time zone"]
+    assert re.search(".*".join(causes), screen, re.DOTALL)
+    saved = config(home)
+    assert saved["runtime"] == {
+        "names": ["Tofu", "두부"],
+        "defaultLocale": "ja-JP",
+        "timezone": "America/New_York",
+    }
+    assert (saved["llm"]["model"], saved["llm"]["contextWindow"]) == ("tiny", 32768)
+    assert variables_in(home / ".env") == {"DISCORD_BOT_TOKEN": discord.token, saved["llm"]["apiKeyEnv"]: KEY}
+    assert not any(secret in screen for secret in (discord.token, KEY, "not-the-key", "hunter2"))
+
+
+async def test_the_invite_asks_for_exactly_what_the_bot_uses(set_up, discord):
+    screen = await set_up(ENGLISH, discord.token, LATER, *AS_OFFERED)
+
+    assert f"&scope=bot+applications.commands&permissions={ORDINARY}\n" in screen
+    assert "cannot start without a model" in screen and discord.identifies == []
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="Windows does not read TZ")
+@pytest.mark.parametrize(
+    ("locale", "zone", "saved"),
+    [
+        ("ko_KR.UTF-8", "UTC", {}),
+        ("fr_FR.UTF-8", "Europe/Paris", {"defaultLocale": "en-US", "timezone": "Europe/Paris"}),
+    ],
+)
+async def test_the_first_defaults_come_from_the_machine(
+    set_up, home, discord, monkeypatch, locale, zone, saved
+):
+    monkeypatch.setenv("LC_ALL", locale)
+    monkeypatch.setenv("TZ", zone)
+    monkeypatch.setattr("tzlocal.unix._cache_tz_name", None)
+
+    await set_up(ENTER, discord.token, LATER, *AS_OFFERED)
+
+    assert config(home)["runtime"] == {"names": ["Haru"]} | saved
+
+
+async def test_a_token_is_held_while_discord_is_down(set_up, home, discord):
+    discord.fail("me", 503)
+
+    screen = await set_up(ENGLISH, discord.token, ENTER, LATER, *AS_OFFERED)
+
+    assert "HTTP 503" in screen and variables_in(home / ".env") == {"DISCORD_BOT_TOKEN": discord.token}
+
+
+async def test_again_with_enter_alone_changes_no_byte(set_up, home, discord, model):
+    write_config(home, discord, model, {"runtime.names": ["Kim, Jr."], "runtime.timezone": "Europe/Paris"})
+    (home / ".env").write_text(f"DISCORD_BOT_TOKEN={discord.token}\nOPENAI_API_KEY={KEY}\n")
+    before = [(home / name).read_bytes() for name in ("config.json", ".env")]
+
+    screen = await set_up(*[ENTER] * 6)
+
+    assert "Everything stays" in screen and len(model.requests) == 1
+    assert [(home / name).read_bytes() for name in ("config.json", ".env")] == before
+
+
+async def test_a_new_token_and_name_leave_all_else_alone(set_up, home, discord, model):
+    write_config(home, discord, model, {"myNote": "메모", "llm.extra": [1], "discord.adminUserIds": [2**62]})
+    before = config(home)
+    lines = ["# mine", "", "export DISCORD_BOT_TOKEN='an.old.token'", f"OPENAI_API_KEY={KEY} # work", "A=b"]
+    (home / ".env").write_bytes("\r\n".join(lines).encode("utf-8-sig"))
+    Path(".env").write_text("DISCORD_BOT_TOKEN=an.old.token")
+
+    screen = await set_up(ENTER, ENTER, discord.token, ENTER, "두부", ENTER, ENTER)
+
+    before["runtime"]["names"] = ["두부"]
+    lines[2] = f"export DISCORD_BOT_TOKEN={discord.token}"
+    assert config(home) == before and (home / ".env").read_text().splitlines() == lines
+    assert f"also set in {Path.cwd() / '.env'}" in screen
+
+
+async def test_answers_are_held_until_they_can_be_saved(set_up, home, discord):
+    sound = (home / "config.json").read_text()
+
+    def break_it():
+        (home / "config.json").write_text("{")
+        return ENTER
+
+    def mend_it():
+        assert not (home / ".env").exists()
+        (home / "config.json").write_text(sound)
+        return ENTER
+
+    screen = await set_up(ENGLISH, discord.token, LATER, ENTER, ENTER, break_it, mend_it)
+
+    assert "not valid JSON" in screen and config(home)["runtime"]["names"] == ["Haru"]
+
+
+@pytest.mark.parametrize("maker", ["Ollama", "LM Studio", "llama.cpp"])
+async def test_a_local_server_is_found_and_gets_no_other_hosts_key(set_up, home, discord, nowhere, maker):
+    (home / ".env").write_text("OPENAI_API_KEY=sk-for-openai-only")
+    async with (
+        LocalServer(maker, "nomic-embed-text", "gemma", "qwen", window=4096) as server,
+        LocalServer("Ollama") as empty,
+    ):
+        servers = [nowhere, discord.url, empty.address, server.address]
+        screen = await set_up(ENGLISH, discord.token, LOCAL, ENTER, "2", *AS_OFFERED, servers=servers)
+        small = config(home)["llm"]
+        server.window = 32768
+        await set_up(*[ENTER] * 6)
+
+    assert f"1. {maker} {server.url}" in screen and "no chat model" in screen and "little room" in screen
+    assert (small["baseURL"], small["model"], small["contextWindow"]) == (server.url, "qwen", 4096)
+    assert config(home)["llm"]["contextWindow"] == 32768
+    assert server.keys_seen == {"none"}
+
+
+async def test_with_no_local_server_it_says_how_to_start_one(set_up, discord, nowhere):
+    screen = await set_up(ENGLISH, discord.token, LOCAL, ENTER, "back", LATER, *AS_OFFERED)
+
+    assert screen.count(f"No model server answers at {nowhere}") == 2 and "ollama serve" in screen
+
+
+async def test_a_codex_login_is_made_and_proved(set_up, home, discord):
+    async with CodexServer() as codex:
+        links = {f"llm.codex.{key}": url for key, url in codex.settings.items()}
+        (home / "config.json").write_text(json.dumps(config(home) | nested(links)))
+        screen = await set_up(ENGLISH, discord.token, CODEX, "2", "gpt-0", "2", "gpt-6-luna", *AS_OFFERED)
+
+    assert "ABCD-1234" in screen and "gpt-6-luna answered" in screen and MARK not in screen
+    assert config(home)["llm"] == {"codex": codex.settings, "model": "gpt-6-luna"}
+    assert (home / "codex-auth.json").exists()
+
+
+async def test_input_that_ends_at_the_last_question_saves_nothing(set_up, home, discord):
+    before = config(home)
+
+    with pytest.raises(Refusal, match="바뀐 설정은 없어요"):
+        await set_up("1", discord.token, LATER, "두부", ENTER)
+
+    assert config(home) == before and not (home / ".env").exists()
+
+
+def test_both_languages_tell_the_same_facts():
+    names = [path.stem for path in Path(package.__file__).parent.glob("[a-z]*.py")]
+    modules = [package, *(import_module(f"{package.__name__}.{name}") for name in names)]
+    texts = [each for module in modules for each in vars(module).values() if isinstance(each, Text)]
+
+    def slots(words):
+        return {name for _, name, _, _ in Formatter().parse(words) if name}
+
+    assert len(texts) > 50 and [text for text in texts if slots(text.ko) != slots(text.en)] == []
