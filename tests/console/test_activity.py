@@ -1,5 +1,5 @@
 from become_human.console.activity import FEW
-from standins.party import GAMES, GENERAL, GUILD, JUN, MINA
+from standins.party import GAMES, GENERAL, GUILD, JUN, MINA, verdict
 
 
 async def test_each_channel_shows_its_messages_with_their_reasons(party, owner):
@@ -54,3 +54,15 @@ async def test_an_empty_home_says_what_to_do(owner):
     for path in ("/activity", "/persona"):
         assert "become-human setup" in (await owner.get(path)).text
     assert "Nothing was spent" in (await owner.get("/usage")).text
+
+
+async def test_a_shadow_draft_is_shown_beside_its_message(party, owner):
+    await party.start({"conversation.notEngaged.ambientEngagementEnabled": True})
+    await party.command(JUN, "tune", admin=True, mode="shadow")
+    party.model.script("decide", verdict("reply"))
+    party.model.script("reply", "try git reflog")
+    await party.say(MINA, "how do I undo a rebase?")
+    await owner.open(beside=True)
+
+    page = (await owner.get("/activity", server=GUILD)).text
+    assert "Drafted It would have joined in" in page and page.count("try git reflog") == 1

@@ -59,7 +59,7 @@ def test_a_logged_answer_earns_no_look_for_its_question():
 
 
 def test_without_a_model_it_needs_no_home_and_makes_none(tmp_path):
-    log = write_log(tmp_path / "log.jsonl", "Hanul, are you there?", "never mind")
+    log = write_log(tmp_path / "log.jsonl", "Hanul, are you there?", "one question")
     homes = dict.fromkeys(("HOME", "USERPROFILE"), str(tmp_path)) | {"BECOME_HUMAN_HOME": str(tmp_path / "h")}
     arguments = [str(log), "--as", "Hanul", "--no-model", "--json", "--set", "conversation.cooldownMs=[0,0]"]
     command = [sys.executable, "-m", "become_human", "replay", *arguments]
@@ -130,3 +130,10 @@ async def test_with_a_model_it_shows_verdicts_and_drafts_and_changes_nothing(tmp
     assert "Loves plums" in first.prompt and "and pears" not in first.prompt and "hi mina" in second.prompt
     assert not first.tool_names
     assert files_in(tmp_path) == before
+
+
+def test_modes_can_be_compared(capsys):
+    replay(sample="en", no_model=True, compare=("mode=called-only",))
+    assert "B The mode was called-only: it only answers calls." in capsys.readouterr().out
+    with pytest.raises(Refusal, match="The modes are off, called-only"):
+        replay(sample="en", no_model=True, changes=("mode=loud",))

@@ -1,9 +1,11 @@
 """One channel's turn machine in virtual time, with a scripted model that takes a while to judge and write."""
 
 import itertools
+from dataclasses import replace
 
 from become_human.core.events import Author, Message, Quote
 from become_human.core.guild import Me
+from become_human.core.modes import Mode, Mood
 from become_human.core.outcomes import Outcome
 from become_human.core.settings.conversation import Conversation
 from become_human.core.settings.discord import Discord
@@ -45,9 +47,10 @@ def message(text, who="mina", *, id="m", at=0.0, bot=False, reply_to=None, menti
 class Timeline:
     """Every range is drawn at its middle. Set `verdict` and `result` to script what comes next."""
 
-    def __init__(self, changes=None, *, history=(), joined_in_at=()):
+    def __init__(self, changes=None, *, history=(), joined_in_at=(), mode=Mode.NORMAL):
         self.now, self.roll = 0.0, 0.5
-        self.state = resume(rules_with(changes or {}), history, joined_in_at, self.now)
+        rules = replace(rules_with(changes or {}), mode=mode)
+        self.state = resume(rules, history, joined_in_at, Mood(), self.now)
         self.verdict = SILENT  # None is a failed request.
         self.result = None  # A `Spoke`, in place of one post.
         self.judging_takes, self.writing_takes = 1, 2
@@ -72,6 +75,11 @@ class Timeline:
         self.log.clear()
         return self
 
+    def tune(self, mode):
+        self.state = replace(self.state, rules=replace(self.state.rules, mode=mode))
+        self.log.append((self.now, mode))
+        self.send(Woke())
+
     def send(self, signal):
         self.state, effects = step(self.state, signal, self.now, self.roll)
         self.log += [(self.now, entry) for entry in (signal, *effects)]
@@ -80,11 +88,14 @@ class Timeline:
                 case Look():
                     judged = Judged(self.verdict, "" if self.verdict else "HTTP 500")
                     self._pending[Look] = (self.now + self.judging_takes, judged)
+                case Answer(showing="never"):
+                    self._pending[Answer] = (self.now + self.writing_takes, Spoke((), draft="우산 챙겨"))
                 case Answer():
                     post = message("내일은 우산 챙겨", ME.id, id=next(self._ids), bot=True)
                     self._pending[Answer] = (self.now + self.writing_takes, self.result or Spoke((post,)))
                 case Cancel():
-                    self._pending[Answer] = (self.now + 0.25, self.result or Spoke(()))
+                    too_late = self.result and not self.state.answer.in_shadow
+                    self._pending[Answer] = (self.now + 0.25, self.result if too_late else Spoke(()))
         assert self.state.wake_at is None or self.state.wake_at > self.now, "the timer would spin"
 
     def wait(self, seconds):

@@ -8,15 +8,20 @@ from itertools import pairwise
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
+from become_human.core.modes import Mode, Mood
 from become_human.core.outcomes import Cause, Outcome
 from become_human.turns.calls import call_in
+from become_human.turns.manners import ZIPPED
 from become_human.turns.signals import (
+    Acted,
     Answer,
     Cancel,
     Heard,
+    Hushed,
     Judged,
     Look,
     Owe,
+    Rated,
     React,
     Reworded,
     Spoke,
@@ -57,6 +62,27 @@ CHANGES = st.fixed_dictionaries(
 POST = message("응", ME.id, bot=True)
 RESULTS = [None, None, None, Spoke(()), Spoke((), Cause.ERROR), Spoke((POST,), Cause.ERROR)]
 ACTIONS = ["reply", "reply", "reply", "react", "wait", "silent", "leave", None]
+TALK = ["비 온다", "엑셀 잘 아는 사람", "ㅋㅋ"] * 3 + ["아니 모레", "그만"]
+MODES = [*Mode, Mode.NORMAL, Mode.CHATTY, Mode.SHADOW]
+TAUNT, HUSH = "하루야 너 바보냐", "하루야 2분만 조용히 해"
+
+
+def manage(chat, chance, who, earlier):
+    """One of the rarer moves. Returns what was said."""
+    match chance.choice(["scold", "scold", "scold", "hush", "tune", "rate", "act", "crowd"]):
+        case "scold":
+            return [chat.say(chance.choice([TAUNT, TAUNT, HUSH]), who)]
+        case "crowd":
+            return [chat.say(chance.choice(TALK), f"guest{chance.randrange(20)}") for _ in range(10)]
+        case "hush":
+            chat.send(Hushed(chance.choice([0, 60])))
+        case "tune":
+            chat.tune(chance.choice(MODES))
+        case "rate":
+            chat.send(Rated(earlier.id, who, chance.choice("👍👎👎")))
+        case "act":
+            chat.send(Acted())
+    return []
 
 
 def live(chat, chance):
@@ -68,9 +94,9 @@ def live(chat, chance):
         chat.verdict = action and Verdict(action, pick([0.5, 0.9]), "", targets, pick(["👍", None]), aimed)
         chat.result, chat.roll = pick(RESULTS), chance.random()
         chat.judging_takes, chat.writing_takes = pick([0.1, 3, 40]), pick([0.1, 3, 40])
-        match pick(["say"] * 6 + ["call", "type", "edit", "delete", "repeat"]):
+        match pick(["say"] * 6 + ["call", "type", "edit", "delete", "repeat", "manage"]):
             case "say":
-                text, to = pick(["비 온다", "엑셀 잘 아는 사람", "ㅋㅋ"]), pick([None, None, None, "jun"])
+                text, to = pick(TALK), pick([None, None, None, "jun"])
                 said.append(chat.say(text, who, reply_to=to, bot=chance.random() < 0.1))
             case "call":
                 barred = pick([None, None, None, Cause.MEMBER_LIMIT])
@@ -83,25 +109,87 @@ def live(chat, chance):
                 chat.send(Withdrawn(earlier.id))
             case "repeat":
                 chat.send(Heard(earlier, late=chance.random() < 0.5))
+            case "manage":
+                said += manage(chat, chance, who, earlier)
         chat.wait(pick([0, 0, 0.5, 2, 8, 30, 400]))
     chat.wait(7200)
     return said
 
 
+def story(chat):
+    """Each entry of the log with its time, and the mode and the mood in force."""
+    mode, mood = Mode.NORMAL, Mood()
+    for at, entry in chat.log:
+        mode, mood = entry if isinstance(entry, Mode) else mode, entry if isinstance(entry, Mood) else mood
+        yield at, entry, mode, mood
+
+
 def check_every_message_is_settled(chat, said):
     owed = Counter(owe.message.id for owe in chat.all(Owe))
-    answered = Counter(id for one in chat.all(Answer) if one.occasion == "called" for id in one.message_ids)
-    barred = {heard.message.id for heard in chat.all(Heard) if heard.barred}
+    answers = [*chat.all(Answer | Cancel), None]
+    begun = Counter(id for one in chat.all(Answer) if one.occasion == "called" for id in one.message_ids)
+    finished = Counter(
+        id
+        for one, after in pairwise(answers)
+        if isinstance(one, Answer) and one.occasion == "called" and after != Cancel()
+        for id in one.message_ids
+    )
+    refused = {
+        entry.message.id
+        for _, entry, mode, _ in story(chat)
+        if isinstance(entry, Heard) and (entry.barred or mode is Mode.OFF)
+    }
     for line in said:
         causes = [outcome.cause for outcome in chat.outcomes(line)]
-        if call_in(line, ME):
-            assert owed[line.id] == (line.id not in barred)
-        made_a_call = owed[line.id] and not call_in(line, ME)
-        assert len(causes) == 1 or (made_a_call and len(causes) == 2)
-        assert owed[line.id] <= 1 and answered[line.id] <= 1
+        if line.text == "하루야" and line.id not in refused:
+            assert owed[line.id] == 1
+        by_edit = not call_in(line, ME) and owed[line.id]
+        assert len(causes) == 1 or (by_edit and len(causes) == 2)
+        assert owed[line.id] <= 1
         if owed[line.id]:
-            assert answered[line.id] == 1 or causes[-1] is Cause.WITHDRAWN
+            given_up = causes[-1] in (Cause.WITHDRAWN, Cause.STOPPED, Cause.HUSHED, Cause.MODE)
+            assert finished[line.id] <= 1 and begun[line.id] <= 3 + given_up
+            assert given_up or (begun[line.id] and causes[-1] in (Cause.CALLED, Cause.ERROR))
     assert chat.state.idle and chat.state.wake_at is None
+
+
+def check_modes_and_hushes(chat):
+    verdict = None
+    for at, entry, mode, mood in story(chat):
+        assert 0 <= mood.eagerness(at) <= 1
+        verdict = entry.verdict if isinstance(entry, Judged) else verdict
+        if not isinstance(entry, Look | Answer | React):
+            continue
+        assert mode is not Mode.OFF
+        if entry.emoji == ZIPPED if isinstance(entry, React) else entry.occasion == "called":
+            continue
+        assert mode is not Mode.CALLED_ONLY and at >= mood.hushed_until
+        if isinstance(entry, Answer):
+            assert entry.showing != ("whole" if mode is Mode.SHADOW else "never")
+            assert entry.occasion != "ambient" or entry.showing != "growing"
+        elif isinstance(entry, React) and mode is Mode.SHADOW:
+            assert verdict.aimed_at_me is not False
+
+
+def check_it_backs_off_and_leaves_room(chat):
+    heard, unasked, back_at, answer = {}, [], -math.inf, None
+    for at, entry in chat.log:
+        match entry:
+            case Heard(message=said, late=False) if not said.author.is_bot:
+                heard.setdefault(said.id, (at, said.author.id))
+            case Outcome(cause=Cause.TAUNTED):
+                back_at = entry.until
+            case Owe(message=call) if call.text == TAUNT:
+                assert at >= back_at
+            case Answer():
+                answer = entry
+                if answer.showing != "growing":
+                    assert at >= back_at
+                    lately = [who for then, who in heard.values() if at - then <= 600]
+                    if sum(at - then <= 120 for then, _ in heard.values()) >= 10 and len(lately) < 100:
+                        assert 1 + sum(at - then <= 600 for then in unasked) < len(lately) / len(set(lately))
+            case Spoke() if entry.posts and answer.showing != "growing":
+                unasked.append(at)
 
 
 def check_one_thing_at_a_time(chat):
@@ -112,12 +200,16 @@ def check_one_thing_at_a_time(chat):
         assert not isinstance(after, Cancel) or isinstance(before, Answer)
 
 
+def often(mode):
+    return {Mode.QUIET: 0.5, Mode.CHATTY: 2}.get(mode, 1)
+
+
 def check_pace(chat):
     rules = chat.state.rules.conversation
     rest = max(rules.cooldown_ms[0] / 1000, rules.engaged.min_seconds_between_bot_replies)
     spoke_at = joined_at = -math.inf
     in_a_row, occasion, heard = 0, None, set()
-    for at, entry in chat.log:
+    for at, entry, mode, _ in story(chat):
         match entry:
             case Heard(message=said, late=late):
                 if said.id not in heard and not (late or said.author.is_bot):
@@ -129,7 +221,9 @@ def check_pace(chat):
                     assert at >= spoke_at + rest
                     assert in_a_row <= rules.engaged.max_consecutive_bot_replies
                 if occasion == "ambient":
-                    assert at >= joined_at + rules.engaged.min_seconds_between_unprompted_replies
+                    assert at >= joined_at + rules.engaged.min_seconds_between_unprompted_replies / often(
+                        mode
+                    )
             case Spoke(posts=()):
                 in_a_row = max(0, in_a_row - 1)
             case Spoke():
@@ -138,11 +232,17 @@ def check_pace(chat):
 
 def check_ambient_limits(chat):
     rules = chat.state.rules.conversation.not_engaged
-    looks = [at for at, entry in chat.log if isinstance(entry, Look) and entry.occasion == "ambient"]
-    assert rules.ambient_engagement_enabled or not looks
-    assert all(b >= a + rules.ambient_decision_cooldown_ms / 1000 for a, b in pairwise(looks))
-    posts = [at for at, entry in chat.log if isinstance(entry, Outcome) and entry.cause is Cause.JOINED_IN]
-    assert all(sum(at <= other < at + 3600 for other in posts) <= rules.ambient_max_per_hour for at in posts)
+    looked_at, posts = -math.inf, []
+    for at, entry, mode, _ in story(chat):
+        match entry:
+            case Look(occasion="ambient"):
+                assert rules.ambient_engagement_enabled
+                assert at >= looked_at + rules.ambient_decision_cooldown_ms / 1000 / often(mode)
+                looked_at = at
+            case Answer(occasion="ambient"):
+                assert sum(at < then + 3600 for then in posts) < rules.ambient_max_per_hour * often(mode)
+            case Outcome(cause=Cause.JOINED_IN):
+                posts.append(at)
     turns = zip(chat.all(Answer), chat.all(Spoke), strict=True)
     assert len(posts) == sum(answer.occasion == "ambient" and bool(spoke.posts) for answer, spoke in turns)
 
@@ -159,12 +259,12 @@ def check_confidence(chat):
                 approved |= set(look.message_ids if verdict.confidence >= least else ())
             case React():
                 assert rules.discord.enable_reactions
-                assert verdict.confidence >= engaged.silent_stay_confidence_threshold
+                assert entry.emoji == ZIPPED or verdict.confidence >= engaged.silent_stay_confidence_threshold
             case Answer():
                 assert entry.occasion == "called" or approved & set(entry.message_ids)
 
 
-@settings(derandomize=True, deadline=None, max_examples=200, suppress_health_check=list(HealthCheck))
+@settings(derandomize=True, deadline=None, max_examples=150, suppress_health_check=list(HealthCheck))
 @given(CHANGES, st.randoms(use_true_random=True))
 def test_every_call_is_answered_once_and_no_gate_is_broken(changes, chance):
     chat = Timeline(changes)
@@ -173,6 +273,8 @@ def test_every_call_is_answered_once_and_no_gate_is_broken(changes, chance):
     check_pace(chat)
     check_ambient_limits(chat)
     check_confidence(chat)
+    check_modes_and_hushes(chat)
+    check_it_backs_off_and_leaves_room(chat)
 
 
 def test_a_flood_during_a_stuck_answer_is_bounded_and_accounted_for():

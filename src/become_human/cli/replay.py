@@ -1,8 +1,6 @@
 """`become-human replay`."""
 
-import io
 import json
-import os
 import sys
 from collections.abc import Iterable
 from pathlib import Path
@@ -11,11 +9,13 @@ from typing import TYPE_CHECKING, Annotated, Literal
 from cyclopts import Parameter, validators
 
 from become_human.cli.options import HomeOption
+from become_human.cli.printing import print_lines
 from become_human.core.errors import Refusal
 
 if TYPE_CHECKING:
     from become_human.core.events import Message
     from become_human.core.guild import Me
+    from become_human.core.modes import Mode
     from become_human.core.settings import Settings
     from become_human.replay.run import Replay
     from become_human.store.home import Home
@@ -52,7 +52,7 @@ def replay(
     no_model
         Ask no model, and show only where one would be asked. The settings are the defaults, or --home's.
     changes
-        Change a setting, as in conversation.cooldownMs=[0,0]. It may be repeated.
+        Change a setting, as in conversation.cooldownMs=[0,0] or mode=quiet. It may be repeated.
     compare
         Play again with this setting changed too, and show what differs. It may be repeated.
     last
@@ -87,17 +87,18 @@ def replay(
     messages = messages[-most:]
 
     opened, settings = _settings(home, no_model=no_model)
-    settings = changed(settings, changes)
-    variants = [settings, changed(settings, compare)] if compare else [settings]
-    runs = [_play(messages, me, variant, opened, log) for variant in variants]
+    variants = [
+        changed(settings, each) for each in ([changes, (*changes, *compare)] if compare else [changes])
+    ]
+    runs = [_play(messages, me, *variant, opened, log) for variant in variants]
     teller = Teller(language or sample or "en", ZoneInfo(settings.runtime.timezone), has_model=not no_model)
     if as_json:
         rows = (
             {"id": s.message.id, "attention": round(s.attention, 6), "look": s.looked} for s in runs[0].heard
         )
-        _print(map(json.dumps, rows))
+        print_lines(map(json.dumps, rows))
     else:
-        _print(teller.comparison(*runs) if compare else teller.timeline(runs[0]))
+        print_lines(teller.comparison(*runs) if compare else teller.timeline(runs[0]))
 
 
 def _settings(option: Path | None, *, no_model: bool) -> "tuple[Home | None, Settings]":
@@ -119,7 +120,12 @@ def _settings(option: Path | None, *, no_model: bool) -> "tuple[Home | None, Set
 
 
 def _play(
-    messages: "list[Message]", me: "Me", settings: "Settings", home: "Home | None", log: Path | None
+    messages: "list[Message]",
+    me: "Me",
+    settings: "Settings",
+    mode: "Mode",
+    home: "Home | None",
+    log: Path | None,
 ) -> "Replay":
     from become_human.replay.casting import persona_for, with_nicknames
     from become_human.replay.run import play
@@ -127,7 +133,10 @@ def _play(
 
     persona = persona_for(messages, log, home)
     me = with_nicknames(me, persona)
-    rules, shown = Rules(settings.conversation, settings.discord, me), _progress(messages, slow=bool(home))
+    rules, shown = (
+        Rules(settings.conversation, settings.discord, me, mode),
+        _progress(messages, slow=bool(home)),
+    )
     if home is None or not messages:
         return play(shown, rules)
     from become_human.replay.rehearsal import rehearsal
@@ -147,13 +156,3 @@ def _progress(messages: "list[Message]", *, slow: bool) -> "Iterable[Message]":
 
 def _note(text: str) -> None:
     print(text, file=sys.stderr)
-
-
-def _print(lines: Iterable[str]) -> None:
-    if isinstance(sys.stdout, io.TextIOWrapper):
-        sys.stdout.reconfigure(encoding="utf-8")  # A pipe on Windows would otherwise choke on Hangul.
-    try:
-        sys.stdout.writelines(line + "\n" for line in lines)
-        sys.stdout.flush()
-    except BrokenPipeError:  # `| head` has seen enough, and the flush at exit must not fail again.
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())

@@ -17,11 +17,21 @@ class Cause(StrEnum):
     LOW_ATTENTION = "low_attention"
     TAKEN_UP = "taken_up"
     WITHDRAWN = "withdrawn"
+    NOT_ALLOWED = "not_allowed"  # A call outside the allowlist. Only its id is kept.
     # The model looked.
     SILENT = "silent"
     LEFT = "left"
-    # Code held it back. `detail` names the setting, and `until` says when the gate lifts.
+    SHADOW = "shadow"  # `detail` is what it would have said.
+    # It gave up an answer.
+    STOPPED = "stopped"
+    OVERTAKEN = "overtaken"
+    # Code held it back. `detail` names the setting or the mode, and `until` says when the gate lifts.
     GATE = "gate"
+    MODE = "mode"
+    HUSHED = "hushed"
+    TAUNTED = "taunted"
+    WARY = "wary"
+    FAIR_SHARE = "fair_share"
     OPTED_OUT = "opted_out"
     MEMBER_LIMIT = "member_limit"
     BUDGET = "budget"
@@ -29,6 +39,9 @@ class Cause(StrEnum):
     # It could not.
     NO_PERMISSION = "no_permission"
     ERROR = "error"
+
+
+ANSWERED = (Cause.CALLED, Cause.FOLLOWED_UP, Cause.JOINED_IN)
 
 
 @dataclass(frozen=True, slots=True)

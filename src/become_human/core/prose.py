@@ -1,12 +1,26 @@
 """Small things done to people's text in more than one layer."""
 
+import re
+
+_UNSAFE = re.compile(r"[\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+
 
 def one_line(text: str) -> str:
     return " ".join(text.split())
 
 
+def printable(text: str) -> str:
+    """One line that cannot steer a terminal."""
+    return _UNSAFE.sub("�", one_line(text))
+
+
 def clipped(text: str, limit: int) -> str:
     return text if len(text) <= limit else text[: max(0, limit - 1)] + "…"
+
+
+def as_code(text: str) -> str:
+    """So that Discord shows it as it is."""
+    return f"`{text.replace('`', 'ʼ')}`"
 
 
 def without_comments(markdown: str) -> str:

@@ -3,6 +3,7 @@
 import re
 from datetime import datetime, tzinfo
 
+from become_human.core.modes import Mode
 from become_human.core.outcomes import Cause, Outcome
 from become_human.core.prose import one_line
 from become_human.core.texts import Language, Text
@@ -20,6 +21,34 @@ _CAUSES = {
     "left": Text(
         ko="읽어 보고 대화에서 빠지기로 했어요.", en="It looked, and chose to leave the conversation."
     ),
+    "not_allowed": Text(
+        ko="허용된 채널이 아니라서 읽지도 답하지도 않아요.",
+        en="That channel is not on its allowlist, so it neither reads nor answers there.",
+    ),
+    "shadow": Text(
+        ko="끼어들 만했지만 shadow 모드라서 초안만 남겼어요.",
+        en="It would have joined in, but in shadow mode it only keeps a draft.",
+    ),
+    "stopped": Text(ko="그만하라는 말을 듣고 멈췄어요.", en="It was told to stop, and did."),
+    "overtaken": Text(
+        ko="쓰는 사이에 대화가 흘러가서 하려던 말을 접었어요.",
+        en="The chat moved on while it was writing, so it dropped its draft.",
+    ),
+    "mode": Text(ko="이 채널의 모드 때문에 말을 아꼈어요.", en="The channel's mode held it back."),
+    "hushed": Text(
+        ko="조용히 하라는 말을 들어서, 부를 때만 답해요.",
+        en="It was asked to be quiet, so it only answers calls.",
+    ),
+    "taunted": Text(ko="놀림이 거듭돼서 물러나 있었어요.", en="It had backed off after repeated taunts."),
+    "wary": Text(
+        ko="요즘 이곳의 반응이 좋지 않아서, 더 확실할 때만 끼어들어요.",
+        en="It has been poorly received there lately, so it must be surer than usual to join in.",
+    ),
+    "fair_share": Text(
+        ko="붐비는 채널에서는 보통 사람보다 적게 끼어들어요.",
+        en="In a busy channel it says less, unasked, than the average person.",
+    ),
+    "opted_out": Text(ko="글쓴이가 자기 메시지를 읽지 말라고 했어요.", en="Its author has opted out."),
     "gate": Text(ko="설정 때문에 말을 아꼈어요.", en="A setting held it back."),
     "member_limit": Text(ko="짧은 시간에 너무 많이 불렸어요.", en="It was called too often in a short time."),
     "no_permission": Text(ko="이 채널에 글을 쓸 권한이 없어요.", en="It lacks a permission to post there."),
@@ -31,10 +60,28 @@ _CAUSES = {
 }
 _SETTINGS = {
     "taken_up": "conversation.notEngaged.openQuestionWaitMs",
+    "not_allowed": "discord.allowedChannelIds",
+    "shadow": "/tune",
+    "mode": "/tune",
+    "wary": "/tune",
+    "hushed": "/quiet",
     "budget": "budget.perServer, budget.overall, budget.memberShare",
     "quota": "llm.fallbacks",
 }
-_OTHER_CAUSE = Text(ko="답하지 않았어요 ({cause}).", en="It did not answer ({cause}).")
+MODES = {
+    Mode.OFF: Text(ko="불러도 답하지 않아요", en="it never speaks, even when called"),
+    Mode.CALLED_ONLY: Text(ko="부를 때만 답해요", en="it only answers calls"),
+    Mode.QUIET: Text(
+        ko="절반만큼, 더 확실할 때만 끼어들어요", en="it joins in half as often, and must be surer"
+    ),
+    Mode.NORMAL: Text(ko="설정대로 끼어들어요", en="it joins in as the settings say"),
+    Mode.CHATTY: Text(
+        ko="두 배까지, 더 쉽게 끼어들어요", en="it joins in up to twice as often, and more readily"
+    ),
+    Mode.SHADOW: Text(ko="끼어드는 대신 초안만 남겨요", en="it keeps a draft instead of joining in"),
+}
+_IN_MODE = Text(ko="{mode} 모드라서 {meaning}.", en="The mode was {mode}: {meaning}.")
+_LINK = re.compile(r"<?(?:https://[a-z.]*discord(?:app)?\.com/channels/\d+/\d+/|\d+-)?([0-9]{1,20})/?>?")
 _SETTING = Text(ko="설정: {setting}.", en="Setting: {setting}.")
 _UNTIL = Text(ko="{time}에 풀려요.", en="That lifts at {time}.")
 _SCORED = Text(ko="주의 점수 {score} ({movers}).", en="Attention {score} ({movers}).")
@@ -98,20 +145,31 @@ _ABOUT = {
 FEATURES = {name: text for names, text in _ABOUT.items() for name in names.split()}
 
 
+def message_id_in(reference: str) -> str | None:
+    """From any of the forms in which Discord copies a message's link or id."""
+    return found[1] if (found := _LINK.fullmatch(reference.strip())) else None
+
+
 def explain(outcome: Outcome, language: Language, zone: tzinfo) -> str:
     """`detail` may be a model's words about the chat, so the caller answers for who reads the result."""
     cause, detail = outcome.cause, one_line(outcome.detail)
-    text, setting = _CAUSES.get(cause.value, _OTHER_CAUSE), _SETTINGS.get(cause.value)
+    text, setting = _CAUSES[cause].say(language), _SETTINGS.get(cause)
     if cause is Cause.GATE:
-        text, setting, detail = _GATES.get(detail.rpartition(".")[2], text), detail, ""
+        text, setting, detail = (
+            _GATES.get(detail.rpartition(".")[2], _CAUSES[cause]).say(language),
+            detail,
+            "",
+        )
+    elif cause is Cause.MODE and detail:
+        text, detail = _IN_MODE.say(language, mode=detail, meaning=MODES[Mode(detail)].say(language)), ""
     elif detail in _DETAILS:
-        text, detail = _DETAILS[detail], ""
+        text, detail = _DETAILS[detail].say(language), ""
     elif cause is Cause.LOW_ATTENTION and (scored := _SCORE.fullmatch(outcome.detail)):
         movers = (FEATURES[name].say(language) for name in scored[2].split() if name in FEATURES)
         detail = _SCORED.say(language, score=scored[1], movers=", ".join(dict.fromkeys(movers)))
     elif detail:
         detail = f"({detail})"
-    parts = [text.say(language, cause=cause.value.replace("_", " ")), detail]
+    parts = [text, detail]
     if outcome.until is not None:
         parts.append(_UNTIL.say(language, time=f"{datetime.fromtimestamp(outcome.until, zone):%m-%d %H:%M}"))
     if setting:

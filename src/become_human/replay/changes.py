@@ -1,4 +1,4 @@
-"""Settings changed from the command line, as `KEY=VALUE` with config.json's keys and values."""
+"""Settings changed from the command line, as `KEY=VALUE` with config.json's keys, or `mode=MODE`."""
 
 import json
 from collections.abc import Sequence
@@ -7,16 +7,21 @@ from difflib import get_close_matches
 from pydantic import ValidationError
 
 from become_human.core.errors import Refusal
+from become_human.core.modes import Mode
 from become_human.core.settings import Settings
 
 _SECTIONS = ("conversation", "discord")  # All that the turn machine reads.
 
 
-def changed(settings: Settings, changes: Sequence[str]) -> Settings:
+def changed(settings: Settings, changes: Sequence[str]) -> tuple[Settings, Mode]:
+    mode = Mode.NORMAL
     for change in changes:
         key, equals, value = (part.strip() for part in change.partition("="))
         if not equals:
             raise Refusal(f"{change} should be KEY=VALUE, such as conversation.cooldownMs=[0,0].")
+        if key == "mode":
+            mode = _mode(value)
+            continue
         tree = settings.model_dump(by_alias=True, include=set(_SECTIONS))
         if key not in (known := _keys(tree)):
             near = get_close_matches(key, known, 1) or [each for each in known if each.endswith(f".{key}")]
@@ -34,7 +39,14 @@ def changed(settings: Settings, changes: Sequence[str]) -> Settings:
         except (ValueError, RecursionError):
             raise Refusal(f"The value of {key} should be JSON, such as 30, false, null or [0,0].") from None
         settings = settings.model_copy(update={name: getattr(new, name) for name in _SECTIONS})
-    return settings
+    return settings, mode
+
+
+def _mode(value: str) -> Mode:
+    try:
+        return Mode(value.strip('"').lower())
+    except ValueError:
+        raise Refusal(f"mode cannot be {value}. The modes are {', '.join(Mode)}.") from None
 
 
 def _keys(tree: dict[str, object], prefix: str = "") -> list[str]:

@@ -153,7 +153,9 @@ class _Stage:
         request = self._writing[channel_id] = Request(now, channel_id, answer)
         self.replay.timeline.append(request)
         spoke = self._mind.write(answer, channel_id, now)
-        if isinstance(spoke, str):
+        if isinstance(spoke, str) and answer.showing == "never":
+            spoke = Spoke((), draft=spoke)
+        elif isinstance(spoke, str):
             me, request.draft = self._rules.me, spoke
             post = Message(
                 id=f"draft{next(self._order)}",

@@ -1,17 +1,15 @@
 """A replay as lines of plain text. Nothing that people or a model wrote can steer the terminal."""
 
-import re
 from collections.abc import Iterator
 from datetime import datetime, tzinfo
 
 from become_human.core.outcomes import Cause
-from become_human.core.prose import clipped, one_line
+from become_human.core.prose import clipped, printable
 from become_human.core.texts import Language, Text
 from become_human.core.why import explain
 from become_human.replay.run import Replay, Request, Said
 from become_human.turns.signals import Answer, Look
 
-_UNSAFE = re.compile(r"[\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 _INDENT = " " * 16
 
 _OCCASIONS = {
@@ -43,7 +41,7 @@ class Teller:
         for entry in replay.timeline:
             event = entry.message if isinstance(entry, Said) else entry
             moment = datetime.fromtimestamp(event.at, self._zone)
-            if (here := f"#{_safe(event.channel_id)}  {moment:%Y-%m-%d}") != place:
+            if (here := f"#{printable(event.channel_id)}  {moment:%Y-%m-%d}") != place:
                 yield from ("", here)
                 place, last_why = here, ""
             if isinstance(entry, Request):
@@ -74,24 +72,26 @@ class Teller:
         score = " bot" if said.own else f"{said.attention:.2f}"
         text = " ".join((message.text, *(f"[{file.filename}]" for file in message.attachments)))
         moment = datetime.fromtimestamp(message.at, self._zone)
-        return f"{moment:%H:%M:%S}  {score}  {_safe(message.author.name)}: {clipped(_safe(text), 200)}"
+        return (
+            f"{moment:%H:%M:%S}  {score}  {printable(message.author.name)}: {clipped(printable(text), 200)}"
+        )
 
     def _why(self, said: Said) -> str:
         if said.outcome is None:
             return ""
         if said.outcome.cause is Cause.SILENT and not self._has_model:
             return _UP_TO_MODEL.say(self._language)
-        return _safe(explain(said.outcome, self._language, self._zone))
+        return printable(explain(said.outcome, self._language, self._zone))
 
     def _request(self, request: Request) -> str:
         asked, language = request.asked, self._language
         occasion = _OCCASIONS[asked.occasion].say(language)
         if isinstance(asked, Answer):
             told = (_DROPS if request.draft is None else _SPEAKS).say(language, occasion=occasion)
-            return f"{told}: {_safe(request.draft)}" if request.draft else told
+            return f"{told}: {printable(request.draft)}" if request.draft else told
         told = _LOOKS.say(language, occasion=occasion, count=len(asked.message_ids))
         if self._has_model and (verdict := request.judged and request.judged.verdict):
-            told += f": {verdict.action} {verdict.confidence:.2f} {_safe(verdict.emoji or '')}".rstrip()
+            told += f": {verdict.action} {verdict.confidence:.2f} {printable(verdict.emoji or '')}".rstrip()
         return told
 
 
@@ -103,7 +103,3 @@ def _fate(said: Said) -> tuple[object, ...]:
 def _figures(replay: Replay) -> tuple[int, ...]:
     heard, looks, answers = replay.heard, len(replay.requests(Look)), len(replay.requests(Answer))
     return len(heard), sum(said.looked for said in heard), looks, answers, looks + answers
-
-
-def _safe(text: str) -> str:
-    return _UNSAFE.sub("�", one_line(text))

@@ -13,12 +13,14 @@ from typing import assert_never
 import structlog
 
 from become_human.core.events import Message
+from become_human.core.modes import Mood
 from become_human.core.outcomes import Cause, Outcome
 from become_human.core.ports import ChatError
 from become_human.runtime.server import Server
 from become_human.runtime.voice import Voice
 from become_human.turns.machine import resume, step
 from become_human.turns.signals import (
+    Acted,
     Answer,
     Cancel,
     Effect,
@@ -30,6 +32,7 @@ from become_human.turns.signals import (
     Spoke,
     Woke,
 )
+from become_human.turns.state import Rules
 
 log = structlog.get_logger()
 
@@ -46,10 +49,10 @@ class Room:
         self._cancelled = False
         self._timer: tuple[float, asyncio.Task[None]] | None = None
         self.active_at = now = self._clock.now()
-        records, rules = server.records, server.rules
+        records, rules = server.records, self._rules()
         history = records.archive.recent(channel_id, rules.conversation.max_recent_messages)
         joined_in_at = records.state.outcomes.times(channel_id, Cause.JOINED_IN, now - 3600)
-        self.state = resume(rules, history, joined_in_at, now)
+        self.state = resume(rules, history, joined_in_at, records.state.tuning.mood(channel_id), now)
 
     @property
     def is_answering(self) -> bool:
@@ -61,8 +64,8 @@ class Room:
 
     def signal(self, signal: Signal) -> None:
         self.active_at = now = self._clock.now()
-        # Names and settings can change at any time. The machine must also outlive a lost connection.
-        if self._server.is_present and (rules := self._server.rules) != self.state.rules:
+        # Names, settings and modes can change at any time. The machine must also outlive a lost connection.
+        if self._server.is_present and (rules := self._rules()) != self.state.rules:
             self.state = replace(self.state, rules=rules)
         was_engaged = self.state.engaged
         self.state, effects = step(self.state, signal, now, random.random())
@@ -75,12 +78,21 @@ class Room:
         if was_engaged and not self.state.engaged:
             self._on_leaving(self._channel_id)
 
+    def _rules(self) -> Rules:
+        channel = self._server.audiences().channel(self._channel_id)
+        mode = self._server.records.state.tuning.mode_in(
+            self._channel_id, channel.parent_id if channel else None
+        )
+        return replace(self._server.rules, mode=mode)
+
     def _run(self, effect: Effect) -> None:
         match effect:
             case Owe(message):
                 self._owe(message)
             case Outcome():
                 self._record(effect)
+            case Mood():
+                self._server.records.state.tuning.keep_mood(self._channel_id, effect, self._clock.now())
             case Look():
                 self._tasks.start(self._look(effect))
             case Answer():
@@ -101,6 +113,9 @@ class Room:
         if settled := self._owed.intersection(outcome.message_ids):
             self._owed -= settled
             self._server.records.state.calls.settle(tuple(settled))
+        if outcome.cause is Cause.NO_PERMISSION and not outcome.detail:
+            lacking = self._server.services.chat.missing_permission(self._channel_id)
+            outcome = replace(outcome, detail=lacking or "")
         self._server.record(self._channel_id, outcome)
 
     def _arm(self) -> None:
@@ -133,7 +148,7 @@ class Room:
 
     async def _answer(self, answer: Answer) -> None:
         try:
-            spoke = await self._voice.answer(answer)
+            spoke = await self._voice.answer(answer, on_acting=lambda: self.signal(Acted()))
         except asyncio.CancelledError:
             if not self._cancelled:  # The bot is stopping, and the call stays owed.
                 raise

@@ -1,9 +1,10 @@
 """The bot's looks and answers in one channel, from the model's request to the finished post."""
 
 import asyncio
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import asdict, replace
+from typing import Any
 
 import structlog
 
@@ -27,6 +28,7 @@ from become_human.runtime.delivery import Draft
 from become_human.runtime.hands import Hands
 from become_human.runtime.server import Server
 from become_human.tools.errand import Errand
+from become_human.tools.kit import Result, Tool
 from become_human.turns.signals import Answer, Judged, Look, Spoke
 
 log = structlog.get_logger()
@@ -77,7 +79,7 @@ class Voice:
             )
         return Judged(verdict)
 
-    async def answer(self, answer: Answer) -> Spoke:
+    async def answer(self, answer: Answer, on_acting: Callable[[], None]) -> Spoke:
         scene = self._scene(answer.message_ids, self._answering)
         if not scene.targets:
             return Spoke((), Cause.WITHDRAWN)
@@ -85,9 +87,12 @@ class Voice:
             with self._turn(
                 "answer", scene, None if answer.occasion == "called" else self._last_look
             ) as traced:
-                async with self._draft(answer, scene.targets) as draft:
-                    spoke = await self._speak(answer, scene, draft)
-                traced.result("\n".join(post.text for post in spoke.posts))
+                if answer.showing == "never":
+                    spoke = await self._speak_in_shadow(answer, scene)
+                else:
+                    async with self._draft(answer, scene.targets) as draft:
+                        spoke = await self._speak(answer, scene, draft, on_acting)
+                traced.result(spoke.draft or "\n".join(post.text for post in spoke.posts))
                 if spoke.failure:
                     traced.failed(spoke.detail or spoke.failure)
                 return spoke
@@ -111,9 +116,23 @@ class Voice:
         ):
             yield traced
 
-    async def _speak(self, answer: Answer, scene: Scene, draft: Draft) -> Spoke:
+    async def _speak_in_shadow(self, answer: Answer, scene: Scene) -> Spoke:
+        """No tools and no typing indicator, since people could see either."""
+        errand = self._errand(scene, Hands(self._server, self._channel_id, scene.targets[-1].id))
+        reply = Reply(scene, errand, answer.occasion, (), self._services.habits, lambda _: None)
+        try:
+            return Spoke((), draft=await reply.write())
+        except Barred as refusal:
+            return Spoke((), refusal.cause)
+        except (ModelFailure, Unreadable) as error:
+            return Spoke((), Cause.ERROR, str(error))
+
+    async def _speak(
+        self, answer: Answer, scene: Scene, draft: Draft, on_acting: Callable[[], None]
+    ) -> Spoke:
         services, hands = self._services, Hands(self._server, self._channel_id, scene.targets[-1].id)
-        errand, tools = self._errand(scene, hands), services.tools(self._server.id)
+        errand = self._errand(scene, hands)
+        tools = [_announcing(tool, on_acting) for tool in services.tools(self._server.id)]
         try:
             text = await Reply(scene, errand, answer.occasion, tools, services.habits, draft.show).write()
         except Barred as refusal:
@@ -185,9 +204,8 @@ class Voice:
             services.clock,
             settings.streaming,
             channel_id=self._channel_id,
-            key=targets[-1].id,
-            # An unasked draft may yet be dropped, so it is not shown until it is whole.
-            live=answer.occasion != "ambient"
+            key=f"{targets[-1].id}/{answer.attempt}",  # A used nonce would return what was taken back.
+            live=answer.showing == "growing"
             and settings.streaming.enabled
             and settings.discord.enable_message_edit_streaming,
             reply_to=lambda: self._arrow(targets[-1]),
@@ -201,3 +219,11 @@ class Voice:
         unclear = any(message.author.id != target.author.id for message in later)
         cold = self._services.clock.now() - target.at > _GONE_COLD
         return target.id if unclear or cold or len(later) >= _SCROLLED_AWAY else None
+
+
+def _announcing(tool: Tool, on_acting: Callable[[], None]) -> Tool:
+    async def run(errand: Errand, arguments: Mapping[str, Any]) -> str | Result:
+        on_acting()
+        return await tool.run(errand, arguments)
+
+    return replace(tool, run=run)

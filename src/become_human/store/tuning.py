@@ -30,7 +30,7 @@ class Tuning(Tables):
         return self._modes
 
     def mode_in(self, channel_id: str, parent_id: str | None) -> Mode:
-        places = (channel_id, parent_id, WHOLE_SERVER)
+        places = (channel_id, parent_id or WHOLE_SERVER, WHOLE_SERVER)
         return next((self.modes[place] for place in places if place in self.modes), Mode.NORMAL)
 
     def set_mode(self, place_id: str, mode: Mode | None) -> None:

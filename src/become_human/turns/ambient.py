@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 from become_human.core.outcomes import Cause
-from become_human.turns import batching, gates, questions
+from become_human.turns import attention, batching, gates, questions
 from become_human.turns.lines import Line, authors, ids
 from become_human.turns.signals import Occasion
 from become_human.turns.state import Question
@@ -29,6 +29,15 @@ def overhear(turn: Turn, line: Line, silence: float) -> None:
         batching.gather(turn, (line,), "ambient", due)
     elif not hold_if_open(turn, line):
         turn.hold_back((line,), gate or gates.NO_SILENCE)
+
+
+def stay_out(turn: Turn) -> None:
+    """What was heard while it wrote was taken for follow-ups. As it posted nothing, it was only overheard."""
+    waiting = turn.state.batch.lines if turn.state.batch else ()
+    overheard = [line for line in waiting if line.aimed < attention.COMING_BACK]
+    turn.release(ids(overheard))
+    for line in overheard:
+        overhear(turn, line, silence=0)
 
 
 def hold_if_open(turn: Turn, line: Line) -> bool:

@@ -1,14 +1,18 @@
-"""Beginning, cancelling and ending the one answer that may be under way."""
+"""Beginning, giving up, starting over and ending the one answer that may be under way."""
 
 from dataclasses import replace
 
 from become_human.core.events import Message
+from become_human.core.modes import Mode
 from become_human.core.outcomes import Cause, Outcome
-from become_human.turns import attention, batching, gates
+from become_human.turns import ambient, attention, batching, gates
 from become_human.turns.lines import Lines, authors, ids, read, without
-from become_human.turns.signals import Answer, Cancel, Spoke
+from become_human.turns.signals import Answer, Cancel, Showing, Spoke
 from become_human.turns.state import Batch, Plan
 from become_human.turns.turn import Turn
+
+MOST_ATTEMPTS = 3  # So that nobody can put an answer off for ever, or run up its cost.
+_MOST_UNPROMPTED = 100
 
 
 def begin_for_calls(turn: Turn, calls: Batch) -> None:
@@ -37,6 +41,30 @@ def cancel(turn: Turn) -> None:
         turn.effects.append(Cancel())
 
 
+def drop(turn: Turn, lines: Lines, why: gates.Gate) -> None:
+    """These lines end here, and so does the answer under way if it is left with none."""
+    claim(turn, ids(lines))
+    turn.hold_back(lines, why)
+    if turn.state.answer and not turn.state.answer.lines:
+        cancel(turn)
+
+
+def start_over(turn: Turn) -> None:
+    """What the answer under way goes by has changed. One that nobody asked for is simply given up."""
+    answer = turn.state.answer
+    if not answer or answer.acted:
+        return
+    if answer.unasked:
+        drop(turn, answer.lines, gates.Gate(cause=Cause.OVERTAKEN))
+    elif all(line.attempts + 1 < MOST_ATTEMPTS for line in answer.lines):
+        cancel(turn)
+
+
+def note_acted(turn: Turn) -> None:
+    if turn.state.answer:
+        turn.state = replace(turn.state, answer=replace(turn.state.answer, acted=True))
+
+
 def claim(turn: Turn, message_ids: tuple[str, ...]) -> None:
     """From here on, neither a verdict nor an edit can lead to an answer to these messages."""
     turn.release(message_ids)
@@ -53,12 +81,17 @@ def end(turn: Turn, spoke: Spoke) -> None:
         _engage(turn, answer, spoke)
     else:
         turn.state = replace(turn.state, answers_in_a_row=max(0, turn.state.answers_in_a_row - 1))
+        if answer.unasked and not turn.state.engaged:
+            ambient.stay_out(turn)
 
     if spoke.posts and answer.occasion == "ambient":
         # The hourly limit is restored from this outcome, so even a post that was cut short has one.
         turn.effects.append(Outcome(ids(answer.lines), Cause.JOINED_IN, answer.reason))
     elif answer.cancelled and answer.lines and not spoke.posts:
-        batching.gather(turn, answer.lines, answer.occasion, turn.now)  # The call's answer may cover them.
+        _put_back(turn, answer)
+    elif spoke.draft:
+        _count_as_unasked(turn, answer)  # As a post would, so that the drafts show the real pace.
+        turn.settle(answer.lines, Cause.SHADOW, spoke.draft)
     elif spoke.failure:
         turn.settle(answer.lines, spoke.failure, spoke.detail)
     elif spoke.posts or answer.occasion == "called":
@@ -85,8 +118,22 @@ def _begin(turn: Turn, plan: Plan) -> None:
     lines = tuple(sorted((*plan.lines, *_same_breath(turn, plan.lines)), key=lambda line: line.at))
     claim(turn, ids(lines))
     in_a_row = turn.state.answers_in_a_row + 1
-    turn.state = replace(turn.state, answer=replace(plan, lines=lines), answers_in_a_row=in_a_row)
-    turn.effects.append(Answer(ids(lines), plan.occasion, plan.reason))
+    answer = replace(plan, lines=lines, in_shadow=plan.unasked and turn.state.rules.mode is Mode.SHADOW)
+    turn.state = replace(turn.state, answer=answer, answers_in_a_row=in_a_row)
+    # An unasked answer may yet be dropped, so it is not shown until it is whole.
+    showing: Showing = "never" if answer.in_shadow else "whole" if answer.unasked else "growing"
+    attempt = max(line.attempts for line in lines)
+    turn.effects.append(Answer(ids(lines), plan.occasion, plan.reason, showing, attempt))
+
+
+def _put_back(turn: Turn, answer: Plan) -> None:
+    """Calls wait for the next answer, which takes along the lines around them. Otherwise those get a look."""
+    lines = [replace(line, attempts=line.attempts + 1) for line in answer.lines]
+    for line in lines:
+        if line.is_call:
+            batching.gather_call(turn, line, bare=False)
+    if others := tuple(line for line in lines if not line.is_call):
+        batching.gather(turn, others, "ambient" if answer.occasion == "ambient" else "follow_up", turn.now)
 
 
 def _same_breath(turn: Turn, targets: Lines) -> Lines:
@@ -100,11 +147,17 @@ def _same_breath(turn: Turn, targets: Lines) -> Lines:
 
 
 def _engage(turn: Turn, answer: Plan, spoke: Spoke) -> None:
+    note_own_post(turn, spoke.posts[0], to=authors(answer.lines))
+    if answer.unasked:
+        _count_as_unasked(turn, answer)
+        turn.state = replace(turn.state, unheeded=0)
+
+
+def _count_as_unasked(turn: Turn, answer: Plan) -> None:
     state, now = turn.state, turn.now
     joined_in_at = (*state.joined_in_at, now) if answer.occasion == "ambient" else state.joined_in_at
-    note_own_post(turn, spoke.posts[0], to=authors(answer.lines))
     turn.state = replace(
-        turn.state,
-        unprompted_at=state.unprompted_at if answer.prompted else now,
+        state,
+        unprompted_at=(*state.unprompted_at, now)[-_MOST_UNPROMPTED:],
         joined_in_at=tuple(at for at in joined_in_at if now < at + gates.HOUR),
     )

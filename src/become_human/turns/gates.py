@@ -1,24 +1,33 @@
-"""The limits that turn speech down, each named by its setting. No call ever passes through here.
+"""The limits that turn speech down, each named by its setting or its cause. No accepted call passes here.
 
 `cooldownMs` and `minSecondsBetweenBotReplies` only delay, so they are in `State.plan_due` instead.
 """
 
+import math
 from dataclasses import dataclass
 
+from become_human.core.modes import Mode
+from become_human.core.outcomes import Cause
 from become_human.turns.calls import Call
 from become_human.turns.signals import Occasion, Verdict
-from become_human.turns.state import Plan, Rules, State
+from become_human.turns.state import BACK_OFF_SECONDS, Plan, Rules, State
 
 HOUR = 3600
+_OFTEN = {Mode.QUIET: 0.5, Mode.CHATTY: 2}  # How much more often than the settings say it may speak unasked.
+_SURER = {Mode.QUIET: 0.1, Mode.CHATTY: -0.1}  # How much surer the model must then be.
+_WARINESS = 0.15  # And how much surer again, with no eagerness left.
+_LOWEST, _HIGHEST = 0.5, 0.95  # Neither of those moves a threshold past these.
 
 
 @dataclass(frozen=True, slots=True)
 class Gate:
-    setting: str
+    detail: str = ""  # The setting, or the mode.
     until: float | None = None  # None when time alone does not lift it.
+    cause: Cause = Cause.GATE
 
 
 NO_SILENCE = Gate("conversation.notEngaged.ambientMinSilenceMs")
+OFF = Gate(Mode.OFF, cause=Cause.MODE)
 
 
 def switched_off(ways: tuple[Call, ...], rules: Rules) -> Gate | None:
@@ -30,36 +39,59 @@ def switched_off(ways: tuple[Call, ...], rules: Rules) -> Gate | None:
     return gates[ways[0]] if ways and all(gates.get(way) for way in ways) else None
 
 
+def calls_only(state: State, now: float) -> Gate | None:
+    if state.rules.mode in (Mode.OFF, Mode.CALLED_ONLY):
+        return Gate(state.rules.mode, cause=Cause.MODE)
+    return Gate("", state.mood.hushed_until, Cause.HUSHED) if state.is_hushed(now) else None
+
+
+def backing_off(state: State, now: float) -> Gate | None:
+    """Shut from the second taunt, until they have stopped for a while."""
+    until = state.taunted_at + BACK_OFF_SECONDS
+    return Gate("", until, Cause.TAUNTED) if len(state.taunters) > 1 and now < until else None
+
+
 def before_look(state: State, occasion: Occasion, now: float) -> Gate | None:
     if occasion != "ambient":
-        return _in_a_row(state)
-    cooldown = state.rules.conversation.not_engaged.ambient_decision_cooldown_ms / 1000
+        return calls_only(state, now) or _in_a_row(state)
+    cooldown = state.rules.conversation.not_engaged.ambient_decision_cooldown_ms / 1000 / _often(state)
     return (
-        _joining_in(state, now)
+        calls_only(state, now)
+        or _joining_in(state, now)
         or _until("conversation.notEngaged.ambientDecisionCooldownMs", state.ambient_look_at + cooldown, now)
         or _unprompted(state, now)
         or _in_a_row(state)
     )
 
 
-def on_verdict(verdict: Verdict, occasion: Occasion, rules: Rules) -> Gate | None:
+def on_verdict(state: State, verdict: Verdict, occasion: Occasion, now: float, *, asked: bool) -> Gate | None:
     """For a verdict of reply or react."""
-    engaged, not_engaged = rules.conversation.engaged, rules.conversation.not_engaged
+    engaged, not_engaged = state.rules.conversation.engaged, state.rules.conversation.not_engaged
+    if gate := calls_only(state, now) or (None if asked else backing_off(state, now)):
+        return gate
     if verdict.action == "react":
-        if not rules.discord.enable_reactions:
+        if not state.rules.discord.enable_reactions:
             return Gate("discord.enableReactions")
         setting, least = "engaged.silentStayConfidenceThreshold", engaged.silent_stay_confidence_threshold
     elif occasion == "ambient":
         setting, least = "notEngaged.ambientConfidenceThreshold", not_engaged.ambient_confidence_threshold
     else:
         setting, least = "engaged.replyConfidenceThreshold", engaged.reply_confidence_threshold
-    return None if verdict.confidence >= least else Gate(f"conversation.{setting}")
+    by_mode, eagerness = (0, 1) if asked else (_SURER.get(state.rules.mode, 0), state.mood.eagerness(now))
+    if verdict.confidence >= _moved(least, by_mode + _WARINESS * (1 - eagerness)):
+        return None
+    if verdict.confidence >= _moved(least, by_mode):
+        return Gate(cause=Cause.WARY)
+    if verdict.confidence >= least:
+        return Gate(state.rules.mode, cause=Cause.MODE)
+    return Gate(f"conversation.{setting}")
 
 
 def before_answer(state: State, plan: Plan, now: float) -> Gate | None:
     return (
-        (_joining_in(state, now) if plan.occasion == "ambient" else None)
-        or (None if plan.prompted else _unprompted(state, now))
+        calls_only(state, now)
+        or (_joining_in(state, now) if plan.occasion == "ambient" else None)
+        or (_unprompted(state, now) if plan.unasked else None)
         or _in_a_row(state)
     )
 
@@ -68,15 +100,32 @@ def _joining_in(state: State, now: float) -> Gate | None:
     settings = state.rules.conversation.not_engaged
     if not settings.ambient_engagement_enabled:
         return Gate("conversation.notEngaged.ambientEngagementEnabled")
-    setting, most = "conversation.notEngaged.ambientMaxPerHour", settings.ambient_max_per_hour
-    if most == 0:
+    setting = "conversation.notEngaged.ambientMaxPerHour"
+    if (most := math.ceil(settings.ambient_max_per_hour * _often(state))) == 0:
         return Gate(setting)
     return _until(setting, state.joined_in_at[-most] + HOUR, now) if len(state.joined_in_at) >= most else None
 
 
 def _unprompted(state: State, now: float) -> Gate | None:
-    gap = state.rules.conversation.engaged.min_seconds_between_unprompted_replies
-    return _until("conversation.engaged.minSecondsBetweenUnpromptedReplies", state.unprompted_at + gap, now)
+    gap = state.rules.conversation.engaged.min_seconds_between_unprompted_replies / _often(state)
+    last = max(state.unprompted_at, default=-math.inf)
+    return (
+        backing_off(state, now)
+        or _until("conversation.engaged.minSecondsBetweenUnpromptedReplies", last + gap, now)
+        or _fair_share(state, now)
+    )
+
+
+def _fair_share(state: State, now: float) -> Gate | None:
+    """Shut if one more unasked post would bring it level with the average person in a busy channel."""
+    if not state.room.is_busy(now):
+        return None
+    since, average = state.room.average_share(now)
+    return (
+        Gate(cause=Cause.FAIR_SHARE)
+        if 1 + sum(at >= since for at in state.unprompted_at) >= average
+        else None
+    )
 
 
 def _in_a_row(state: State) -> Gate | None:
@@ -84,6 +133,15 @@ def _in_a_row(state: State) -> Gate | None:
     if state.answers_in_a_row < state.rules.conversation.engaged.max_consecutive_bot_replies:
         return None
     return Gate("conversation.engaged.maxConsecutiveBotReplies")
+
+
+def _often(state: State) -> float:
+    return _OFTEN.get(state.rules.mode, 1)
+
+
+def _moved(threshold: float, by: float) -> float:
+    moved = round(threshold + by, 6)  # So that 0.78 + 0.1 is met by 0.88.
+    return min(max(moved, min(threshold, _LOWEST)), max(threshold, _HIGHEST))
 
 
 def _until(setting: str, until: float, now: float) -> Gate | None:

@@ -3,9 +3,10 @@
 from dataclasses import replace
 
 from become_human.core.events import Message
+from become_human.core.modes import Mode
 from become_human.core.outcomes import Cause, Outcome
-from become_human.turns import ambient, answering, attention, batching, gates
-from become_human.turns.calls import calls_in, is_bare
+from become_human.turns import ambient, answering, attention, batching, gates, manners
+from become_human.turns.calls import Call, calls_in, is_bare
 from become_human.turns.lines import Line, authors, ids, read
 from become_human.turns.signals import Heard, Owe, Reworded
 from become_human.turns.state import State
@@ -20,7 +21,9 @@ _EDIT_SECONDS = 120  # An edit later than this tidies the record, and asks for n
 def hear(turn: Turn, heard: Heard) -> None:
     message, before = heard.message, turn.state
     if message.id in before.heard or message.id in ids(before.open_lines):
-        reword(turn, Reworded(message, heard.barred))  # It may have been edited while the bot was away.
+        _call_by_edit(
+            turn, Reworded(message, heard.barred)
+        )  # It may have been edited while the bot was away.
         return
     ways = calls_in(message, before.rules.me)
     if heard.late and not ways:
@@ -33,40 +36,51 @@ def hear(turn: Turn, heard: Heard) -> None:
     line = weigh(turn.state, message, turn.now)
     if not heard.late:
         _notice(turn, line)
-    if heard.barred:
-        turn.settle((line,), heard.barred)
-    elif gate := gates.switched_off(ways, before.rules):
-        turn.hold_back((line,), gate)
-    elif ways:
-        _accept_call(turn, message, line)
-    else:
-        _route(turn, line, silence=turn.now - before.room.stirred_at)
+    if before.rules.mode is Mode.OFF:
+        turn.hold_back((line,), gates.OFF)
+    elif not manners.heed(turn, before, heard, line, called=bool(ways)):
+        manners.mind_the_answer(turn, heard, line)
+        _place(turn, heard, line, ways, silence=turn.now - before.room.stirred_at)
 
 
 def reword(turn: Turn, edit: Reworded) -> None:
+    if _is_being_answered(turn.state, edit.message.id) and not edit.barred:
+        answering.start_over(turn)
+    _call_by_edit(turn, edit)
+
+
+def withdraw(turn: Turn, message_id: str) -> None:
+    was_being_answered = _is_being_answered(turn.state, message_id)
+    gone = tuple(line for line in turn.state.open_lines if line.id == message_id)
+    answering.drop(turn, gone, gates.Gate(cause=Cause.WITHDRAWN))
+    answering.claim(turn, (message_id,))
+    if was_being_answered:
+        answering.start_over(turn)  # For the other lines of that answer, without this one.
+
+
+def weigh(state: State, message: Message, now: float) -> Line:
+    me = state.rules.me
+    line = read(message, me)
+    goes_on = line.author_id in state.awaiting and not line.for_others  # They are still talking to it.
+    return attention.weigh(line, state.room, me, now, to_me=goes_on or bool(calls_in(message, me)))
+
+
+def _is_being_answered(state: State, message_id: str) -> bool:
+    return state.answer is not None and message_id in ids(state.answer.lines)
+
+
+def _call_by_edit(turn: Turn, edit: Reworded) -> None:
     message, state = edit.message, turn.state
     heard_at = dict(state.unanswered).get(message.id)
     if edit.barred or heard_at is None or turn.now - heard_at > _EDIT_SECONDS:
         return
     ways = calls_in(message, state.rules.me)
-    if ways and not gates.switched_off(ways, state.rules):
-        answering.claim(turn, (message.id,))
-        _accept_call(turn, message, weigh(turn.state, message, turn.now))
-
-
-def withdraw(turn: Turn, message_id: str) -> None:
-    turn.settle((line for line in turn.state.open_lines if line.id == message_id), Cause.WITHDRAWN)
-    answering.claim(turn, (message_id,))
-    if turn.state.answer and not turn.state.answer.lines:
-        answering.cancel(turn)
-
-
-def weigh(state: State, message: Message, now: float) -> Line:
-    owed = authors(line for held in (state.calls, state.plan, state.answer) if held for line in held.lines)
-    me = state.rules.me
-    line = read(message, me)
-    goes_on = line.author_id in owed and not line.for_others  # Whoever awaits an answer still talks to it.
-    return attention.weigh(line, state.room, me, now, to_me=goes_on or bool(calls_in(message, me)))
+    if not ways or state.rules.mode is Mode.OFF or gates.switched_off(ways, state.rules):
+        return
+    answering.claim(turn, (message.id,))
+    line = weigh(turn.state, message, turn.now)
+    if not manners.heed(turn, state, Heard(message), line, called=True):
+        _accept_call(turn, message, line)
 
 
 def _notice(turn: Turn, line: Line) -> None:
@@ -74,6 +88,17 @@ def _notice(turn: Turn, line: Line) -> None:
     turn.state = replace(turn.state, room=turn.state.room.after_hearing(line, turn.now), answers_in_a_row=0)
     batching.note_typing(turn, line.author_id, typing=False)
     ambient.drop_taken_up(turn, line)
+
+
+def _place(turn: Turn, heard: Heard, line: Line, ways: tuple[Call, ...], silence: float) -> None:
+    if heard.barred:
+        turn.settle((line,), heard.barred)
+    elif gate := gates.switched_off(ways, turn.state.rules):
+        turn.hold_back((line,), gate)
+    elif ways:
+        _accept_call(turn, heard.message, line)
+    else:
+        _route(turn, line, silence)
 
 
 def _accept_call(turn: Turn, message: Message, line: Line) -> None:
@@ -94,7 +119,9 @@ def _route(turn: Turn, line: Line, silence: float) -> None:
     if state.calls and line.author_id in authors(state.calls.lines):
         batching.let_caller_go_on(turn, state.calls)
 
-    if not (state.engaged or state.answer or line.aimed >= attention.COMING_BACK):
+    if gate := _shut_to(state, line, turn.now):
+        turn.hold_back((line,), gate)
+    elif not (state.engaged or state.answer or line.aimed >= attention.COMING_BACK):
         ambient.overhear(turn, line, silence)
     elif line.attention >= attention.WORTH_A_LOOK or not state.room.is_busy(turn.now):
         batching.gather_follow_ups(turn, (line,))
@@ -104,3 +131,10 @@ def _route(turn: Turn, line: Line, silence: float) -> None:
     if state.engaged and line.aimed < attention.AIMED:
         limit = state.rules.conversation.engaged.disengage_after_unrelated_human_messages
         turn.state = replace(turn.state, unrelated=state.unrelated + 1, engaged=state.unrelated + 1 < limit)
+
+
+def _shut_to(state: State, line: Line, now: float) -> gates.Gate | None:
+    if line.author_id in state.taunters and (gate := gates.backing_off(state, now)):
+        return gate
+    # The rest of a caller's thought may still join their answer.
+    return None if line.author_id in state.awaiting else gates.calls_only(state, now)

@@ -35,6 +35,7 @@ class Line:
 
     is_call: bool = False
     retried: bool = False  # The model has already said "wait" to it.
+    attempts: int = 0  # Answers to it that were cancelled.
 
 
 Lines = tuple[Line, ...]

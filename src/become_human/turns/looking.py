@@ -2,8 +2,9 @@
 
 from dataclasses import replace
 
+from become_human.core.modes import Mode
 from become_human.core.outcomes import Cause
-from become_human.turns import attention, batching, gates
+from become_human.turns import attention, batching, gates, reception
 from become_human.turns.lines import Lines, ids, without
 from become_human.turns.signals import Judged, Look, React, Verdict
 from become_human.turns.state import Batch, Looking, Plan
@@ -32,6 +33,8 @@ def end(turn: Turn, judged: Judged) -> None:
         return
     if verdict.aimed_at_me:
         turn.state = replace(turn.state, unrelated=0)
+        if turn.state.unheeded is not None:  # The local score missed that someone had responded.
+            reception.note_answered(turn)
     match verdict.action:
         case "reply" | "react":
             _take_up(turn, look, verdict)
@@ -59,10 +62,16 @@ def _take_up(turn: Turn, look: Looking, verdict: Verdict) -> None:
     turn.settle(without(look.lines, ids(targets)), Cause.SILENT, verdict.reason)
     if not targets:
         return
-    if gate := gates.on_verdict(verdict, look.occasion, turn.state.rules):
+    aimed = verdict.aimed_at_me
+    if aimed is None:
+        aimed = any(line.aimed >= attention.AIMED for line in targets)
+    plan = Plan(targets, look.occasion, aimed, verdict.reason)
+    if gate := gates.on_verdict(turn.state, verdict, look.occasion, turn.now, asked=not plan.unasked):
         turn.hold_back(targets, gate)
     elif verdict.action == "reply":
-        _plan(turn, look, verdict, targets)
+        _plan(turn, plan)
+    elif verdict.emoji and plan.unasked and turn.state.rules.mode is Mode.SHADOW:
+        turn.settle(targets, Cause.SHADOW, verdict.emoji)
     elif verdict.emoji:
         turn.effects.append(React(targets[0].id, verdict.emoji))
         turn.settle(targets, Cause.REACTED, verdict.reason)
@@ -77,13 +86,9 @@ def _targets(look: Looking, verdict: Verdict) -> Lines:
     return named if set(verdict.target_ids) & set(look.shown) else look.lines
 
 
-def _plan(turn: Turn, look: Looking, verdict: Verdict, targets: Lines) -> None:
-    aimed = verdict.aimed_at_me
-    if aimed is None:
-        aimed = any(line.aimed >= attention.AIMED for line in targets)
-    plan = Plan(targets, look.occasion, aimed, verdict.reason)
+def _plan(turn: Turn, plan: Plan) -> None:
     if waiting := turn.state.plan:
         occasion = plan.occasion if plan.occasion == waiting.occasion else "follow_up"
-        lines = turn.newest((*waiting.lines, *targets))
-        plan = Plan(lines, occasion, aimed or waiting.prompted, verdict.reason)
+        lines = turn.newest((*waiting.lines, *plan.lines))
+        plan = Plan(lines, occasion, not (plan.unasked and waiting.unasked), plan.reason)
     turn.state = replace(turn.state, plan=plan)

@@ -8,16 +8,17 @@ A message takes the cheapest road that can settle it:
           ├ an open question ─► questions ► batch
           └ anything else ─► an outcome at once
 
-It can leave the road at any point: a gate is shut, the model says no, a person takes the question up, or
-the message is deleted. A step has two halves. The signal moves lines between these places, and then whatever
-has fallen due begins, calls first. `Woke` is thus only the second half, and `State.wake_at` is the earliest
-time at which that half would do something.
+It can leave the road at any point: a gate is shut, the model says no, a person takes the question up or says
+"stop", or the message is deleted. A step has two halves. The signal moves lines between these places, and
+then whatever has fallen due begins, calls first. `Woke` is thus only the second half, and `State.wake_at` is
+the earliest time at which that half would do something.
 
 What always holds:
 
 1. Each message gets one `Outcome`. (One that an edit later makes a call gets the call's as well.)
-2. An accepted call is in exactly one `Answer`, unless it is deleted first. It passes no gate and waits for
-   no look: only for its author to finish, and for the answer before it.
+2. An accepted call is in exactly one `Answer` that runs to its end, unless its author deletes or stops it, or
+   the mode becomes "off". It passes no gate and waits for no look: only for its author to finish, and for
+   the answer before it.
 3. At most one look and one answer are under way. A call's answer takes the lines from a look, so that a
    stale verdict finds nothing to act on.
 4. Time only releases what a message began. With no message, the bot never speaks.
@@ -30,13 +31,17 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from become_human.core.events import Message
-from become_human.turns import ambient, answering, attention, batching, hearing, looking
+from become_human.core.modes import Mood
+from become_human.turns import ambient, answering, attention, batching, hearing, looking, manners, reception
 from become_human.turns.lines import read
 from become_human.turns.room import Room
 from become_human.turns.signals import (
+    Acted,
     Effect,
     Heard,
+    Hushed,
     Judged,
+    Rated,
     Reworded,
     Signal,
     Spoke,
@@ -52,27 +57,16 @@ def step(state: State, signal: Signal, now: float, roll: float) -> tuple[State, 
     """`roll` is in [0, 1), and picks the time within each range of the settings."""
     turn = Turn(state, now, roll)
     _leave_if_idle(turn)  # Before the signal too, so that a late timer changes nothing.
-    match signal:
-        case Heard():
-            hearing.hear(turn, signal)
-        case Reworded():
-            hearing.reword(turn, signal)
-        case Withdrawn():
-            hearing.withdraw(turn, signal.message_id)
-        case Typed():
-            batching.note_typing(turn, signal.member_id, typing=True)
-        case Judged():
-            looking.end(turn, signal)
-        case Spoke():
-            answering.end(turn, signal)
-        case Volunteered():
-            answering.note_own_post(turn, signal.message)
+    _take_in(turn, signal)
+    manners.keep_to_the_mode(turn)
     _begin_what_is_due(turn)
     _leave_if_idle(turn)
     return turn.state, tuple(turn.effects)
 
 
-def resume(rules: Rules, history: Sequence[Message], joined_in_at: Sequence[float], now: float) -> State:
+def resume(
+    rules: Rules, history: Sequence[Message], joined_in_at: Sequence[float], mood: Mood, now: float
+) -> State:
     """The state after `history` (oldest first), with nothing pending. A call still owed is heard again."""
     settings = rules.conversation.engaged
     idle = settings.disengage_after_idle_ms / 1000
@@ -88,17 +82,48 @@ def resume(rules: Rules, history: Sequence[Message], joined_in_at: Sequence[floa
             room = room.after_hearing(line, message.at)
 
     on_topic = room.lines_since < settings.disengage_after_unrelated_human_messages
-    joined_last = max(joined_in_at, default=LONG_AGO)
+    joined = tuple(sorted(joined_in_at))
     return State(
         rules,
         room,
         engaged=engaged and on_topic and now < room.stirred_at + idle,
         unrelated=room.lines_since,
         rest_until=room.spoke_at + rules.conversation.cooldown_ms[0] / 1000,
-        unprompted_at=joined_last,
-        ambient_look_at=joined_last,
-        joined_in_at=tuple(sorted(joined_in_at)),
+        unprompted_at=joined,
+        ambient_look_at=max(joined, default=LONG_AGO),
+        joined_in_at=joined,
+        mood=mood,
     )
+
+
+def _take_in(turn: Turn, signal: Signal) -> None:
+    match signal:
+        case Heard():
+            hearing.hear(turn, signal)
+        case Reworded():
+            hearing.reword(turn, signal)
+        case Withdrawn():
+            hearing.withdraw(turn, signal.message_id)
+        case Typed():
+            batching.note_typing(turn, signal.member_id, typing=True)
+        case Rated():
+            reception.note_rating(turn, signal)
+        case Hushed():
+            reception.hush(turn, turn.now + signal.seconds)
+        case _:
+            _take_in_own_work(turn, signal)
+
+
+def _take_in_own_work(turn: Turn, signal: Signal) -> None:
+    match signal:
+        case Acted():
+            answering.note_acted(turn)
+        case Judged():
+            looking.end(turn, signal)
+        case Spoke():
+            answering.end(turn, signal)
+        case Volunteered():
+            answering.note_own_post(turn, signal.message)
 
 
 def _begin_what_is_due(turn: Turn) -> None:

@@ -10,6 +10,7 @@ from dataclasses import dataclass, field, replace
 from become_human.turns.lines import Line
 
 _BUSY_LINES, _BUSY_SECONDS = 10, 120
+_SHARE_LINES, _SHARE_SECONDS = 100, 600
 _MOST_SPEAKERS = 20
 _MEMORY_SECONDS = 3600
 _MOST_STEMS = 60
@@ -36,16 +37,22 @@ class Room:
     speakers: tuple[Speaker, ...] = ()  # The latest first.
     lines: int = 0
     arrows: float = 0  # The share of lines that name their addressee, which differs much between chats.
-    heard_at: tuple[float, ...] = ()  # People's latest messages.
+    heard: tuple[tuple[float, str], ...] = ()  # When people's latest messages came, and whose they were.
     spoke_at: float = -math.inf
     lines_since: int = 0
 
     @property
     def stirred_at(self) -> float:
-        return max((self.spoke_at, *self.heard_at))
+        return max(self.spoke_at, self.heard[-1][0]) if self.heard else self.spoke_at
 
     def is_busy(self, now: float) -> bool:
-        return len(self.heard_at) == _BUSY_LINES and now - self.heard_at[0] <= _BUSY_SECONDS
+        return len(self.heard) >= _BUSY_LINES and now - self.heard[-_BUSY_LINES][0] <= _BUSY_SECONDS
+
+    def average_share(self, now: float) -> tuple[float, float]:
+        """In a busy room: since when it counts, and how many messages the average person has written."""
+        lately = [(at, who) for at, who in self.heard if now - at <= _SHARE_SECONDS]
+        since = lately[0][0] if len(lately) == _SHARE_LINES else now - _SHARE_SECONDS
+        return since, len(lately) / len({who for _, who in lately})
 
     def present(self, now: float) -> dict[str, Speaker]:
         return {speaker.id: speaker for speaker in self.speakers if now - speaker.at <= _MEMORY_SECONDS}
@@ -56,7 +63,7 @@ class Room:
             speakers=self._with(line, now),
             lines=self.lines + 1,
             arrows=self.arrows + (bool(line.to) - self.arrows) / 20,
-            heard_at=(*self.heard_at, now)[-_BUSY_LINES:],
+            heard=(*self.heard, (now, line.author_id))[-_SHARE_LINES:],
             lines_since=self.lines_since + 1,
         )
 

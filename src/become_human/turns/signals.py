@@ -4,10 +4,12 @@ from dataclasses import dataclass
 from typing import Literal
 
 from become_human.core.events import Message
+from become_human.core.modes import Mood
 from become_human.core.outcomes import Cause, Outcome
 
 Action = Literal["reply", "react", "wait", "silent", "leave"]
 Occasion = Literal["called", "follow_up", "ambient"]
+Showing = Literal["growing", "whole", "never"]
 
 
 @dataclass(frozen=True, slots=True)
@@ -53,8 +55,27 @@ class Typed:
 
 
 @dataclass(frozen=True, slots=True)
+class Rated:
+    """A member put an emoji on one of the bot's messages."""
+
+    message_id: str
+    member_id: str
+    emoji: str
+
+
+@dataclass(frozen=True, slots=True)
+class Hushed:
+    seconds: float  # Zero lifts it.
+
+
+@dataclass(frozen=True, slots=True)
 class Woke:
-    """The time in `State.wake_at` has come. An early or repeated one is harmless."""
+    """The time in `State.wake_at` has come, or the rules have changed. A needless one is harmless."""
+
+
+@dataclass(frozen=True, slots=True)
+class Acted:
+    """The answer under way has used a tool. Writing it again would do that twice."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -73,6 +94,7 @@ class Spoke:
     posts: tuple[Message, ...]  # Empty when nothing stands in the channel, or only a notice.
     failure: Cause | None = None
     detail: str = ""
+    draft: str = ""  # Of an answer that is never shown.
 
 
 @dataclass(frozen=True, slots=True)
@@ -82,7 +104,7 @@ class Volunteered:
     message: Message
 
 
-Signal = Heard | Reworded | Withdrawn | Typed | Woke | Judged | Spoke | Volunteered
+Signal = Heard | Reworded | Withdrawn | Typed | Rated | Hushed | Woke | Acted | Judged | Spoke | Volunteered
 
 
 # Effects
@@ -110,6 +132,8 @@ class Answer:
     message_ids: tuple[str, ...]
     occasion: Occasion
     reason: str = ""  # The model's own, after a look.
+    showing: Showing = "growing"  # One that is never shown gets no tools either.
+    attempt: int = 0  # How often it has been started over.
 
 
 @dataclass(frozen=True, slots=True)
@@ -123,4 +147,4 @@ class React:
     emoji: str
 
 
-Effect = Owe | Look | Answer | Cancel | React | Outcome
+Effect = Owe | Look | Answer | Cancel | React | Outcome | Mood  # The last two are to be stored.

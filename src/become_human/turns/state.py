@@ -8,6 +8,7 @@ import math
 from dataclasses import dataclass, field
 
 from become_human.core.guild import Me
+from become_human.core.modes import Mode, Mood
 from become_human.core.settings.conversation import Conversation
 from become_human.core.settings.discord import Discord
 from become_human.turns.lines import Line, Lines, authors
@@ -16,6 +17,7 @@ from become_human.turns.signals import Occasion
 
 NEVER, LONG_AGO = math.inf, -math.inf
 MOST_LINES = 50  # In a batch or a plan.
+BACK_OFF_SECONDS = 300  # After the last taunt.
 
 
 @dataclass(frozen=True, slots=True)
@@ -23,6 +25,7 @@ class Rules:
     conversation: Conversation
     discord: Discord
     me: Me
+    mode: Mode = Mode.NORMAL
 
 
 @dataclass(frozen=True, slots=True)
@@ -58,7 +61,15 @@ class Plan:
     occasion: Occasion
     prompted: bool  # Someone aimed these lines at the bot.
     reason: str = ""
+    # Once it is under way.
+    in_shadow: bool = False
+    overheard: int = 0  # People's messages since it began.
+    acted: bool = False
     cancelled: bool = False
+
+    @property
+    def unasked(self) -> bool:
+        return self.occasion == "ambient" or not self.prompted
 
 
 @dataclass(frozen=True, slots=True)
@@ -82,9 +93,25 @@ class State:
     # What the gates go by.
     answers_in_a_row: int = 0
     rest_until: float = LONG_AGO
-    unprompted_at: float = LONG_AGO
+    unprompted_at: tuple[float, ...] = ()
     ambient_look_at: float = LONG_AGO
     joined_in_at: tuple[float, ...] = ()
+
+    # How it is received.
+    mood: Mood = field(default_factory=Mood)
+    unheeded: int | None = None  # People's messages since an unasked post to which nobody has responded.
+    rated: tuple[tuple[str, str], ...] = ()  # Which of its messages, and by whom.
+    taunters: tuple[str, ...] = ()  # One for each taunt of the latest bout.
+    taunted_at: float = LONG_AGO
+
+    def is_hushed(self, now: float) -> bool:
+        return now < self.mood.hushed_until
+
+    @property
+    def awaiting(self) -> frozenset[str]:
+        """The members who have asked for an answer that is coming."""
+        asked = (plan for plan in (self.plan, self.answer) if plan and not plan.unasked)
+        return authors(line for held in (self.calls, *asked) if held for line in held.lines)
 
     @property
     def idle(self) -> bool:

@@ -30,7 +30,8 @@ class Turn:
             self.effects.append(Outcome(message_ids, cause, detail))
 
     def hold_back(self, lines: Lines, gate: Gate) -> None:
-        self.effects.append(Outcome(ids(lines), Cause.GATE, gate.setting, gate.until))
+        if lines:
+            self.effects.append(Outcome(ids(lines), gate.cause, gate.detail, gate.until))
 
     def newest(self, lines: Lines) -> Lines:
         """As many as may wait together. The others get their outcome here."""

@@ -1,0 +1,95 @@
+"""`become-human why`. It reads the home's files, so it needs no Discord, and the bot may be running."""
+
+from collections.abc import Iterator
+from typing import TYPE_CHECKING, Annotated, Literal
+
+from cyclopts import Parameter, validators
+
+from become_human.cli.options import HomeOption
+from become_human.cli.printing import print_lines
+from become_human.core.errors import Refusal
+
+if TYPE_CHECKING:
+    from become_human.store.home import Home
+    from become_human.store.names import Names
+    from become_human.store.reasons import Reason
+
+
+def why(
+    message: str | None = None,
+    /,
+    *,
+    channel: str | None = None,
+    last: Annotated[int, Parameter(validator=validators.Number(gte=1, lte=1000))] = 10,
+    language: Literal["ko", "en"] = "en",
+    home: HomeOption = None,
+) -> None:
+    """Say why the bot kept quiet, and which setting would change that.
+
+    Parameters
+    ----------
+    message
+        A message's link or id. By default, the latest messages that got no answer.
+    channel
+        Only this channel, by its name or id.
+    last
+        How many messages to show.
+    language
+        The language of the explanations.
+    """
+    from become_human.cli.start import start
+    from become_human.core.why import message_id_in
+
+    message_id = None if message is None else message_id_in(message)
+    if message is not None and not message_id:
+        raise Refusal("That is not a message's link or id. Use Copy Message Link on the message's menu.")
+    opened, settings = start(home)
+    found = sorted(_reasons(opened, message_id, channel, last), key=lambda pair: pair[0].at)[-last:]
+    if message_id and not found:
+        raise Refusal(
+            f"{opened.root} has no record of that message. It is too old or still waiting, the bot was "
+            "away or cannot see its channel, or its server is not in discord.allowedGuildIds."
+        )
+    lines = _told(found, language, settings.runtime.timezone)
+    print_lines(lines if found else [f"No unanswered message is on record in {opened.root}."])
+
+
+def _told(found: "list[tuple[Reason, Names]]", language: Literal["ko", "en"], timezone: str) -> Iterator[str]:
+    from datetime import datetime
+    from zoneinfo import ZoneInfo
+
+    from become_human.core.prose import clipped, printable
+    from become_human.core.why import explain
+
+    zone = ZoneInfo(timezone)
+    for reason, names in found:
+        place = f"{names.name} #{names.channels.get(reason.channel_id, reason.channel_id)}"
+        said = reason.message and f"{reason.message.author.name}: {clipped(reason.message.text, 100)}"
+        yield printable(
+            f"{datetime.fromtimestamp(reason.at, zone):%m-%d %H:%M} {place} {said or reason.message_id}"
+        )
+        yield "    " + printable(explain(reason.outcome, language, zone))
+
+
+def _reasons(
+    home: "Home", message_id: str | None, channel: str | None, last: int
+) -> "Iterator[tuple[Reason, Names]]":
+    from contextlib import closing
+
+    from become_human.store.names import read_names
+    from become_human.store.reasons import reason_for, unanswered
+    from become_human.store.records import Records
+
+    wanted = channel and channel.strip().removeprefix("#").casefold()
+    for state in home.root.glob("guilds/*/state.sqlite3"):
+        names = read_names(state.parent)
+        named: list[str | None] = [key for key, name in names.channels.items() if name.casefold() == wanted]
+        try:
+            with closing(Records(state.parent, state.parent.name)) as records:
+                if message_id:
+                    found = list(filter(None, [reason_for(records, message_id)]))
+                else:
+                    found = [each for key in named or [wanted] for each in unanswered(records, key, last)]
+        except OSError as error:
+            raise Refusal(f"Cannot read {state.parent}: {error}") from None
+        yield from ((reason, names) for reason in found)

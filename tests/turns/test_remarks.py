@@ -1,0 +1,108 @@
+"""Model-labelled lines that are, and only look like, an order or a taunt."""
+
+import pytest
+
+from become_human.turns import orders
+from become_human.turns.remarks import remark_in
+from become_human.turns.taunts import is_taunt
+from become_human.turns.words import own_words
+from standins.timeline import ME
+
+
+def remark(text):
+    return remark_in(own_words(text), ME)
+
+
+HUSHES = {
+    "하루야 조용히 해": 30,
+    "@하루 좀 조용히 해줄래?": 30,
+    "하루 이제 그만 떠들어 ㅋㅋ": 30,
+    "시끄러워, 조용히 좀 해!": 30,
+    "하루야 당분간 끼어들지 마": 30,
+    "하루야 10분만 조용히 해": 10,
+    "하루님 한 시간 동안 조용히 해주세요": 60,
+    "하루야 99999시간 조용히 해": 1440,
+    "Haru, be quiet please": 30,
+    "shut up haru": 30,
+    "Haru could you be quiet for a bit?": 30,
+    "haru stop talking for 2 hours": 120,
+    '하루야 "조용히 해"': None,
+    "하루야 조용히 해를 영어로 하면?": None,
+    "하루야 준한테 조용히 하라고 해": None,
+    "하루야 왜 이렇게 조용해": None,
+    "하루야 조용히 해?": None,
+    "하루 종일 조용히 있어": None,
+    "하루야 닥쳐 ㅋㅋㅋ": None,
+    "haru shut up lol": None,
+    "Haru, don't be quiet": None,
+    "Haru, you quiet?": None,
+    "Haru how do I make my fan be quiet": None,
+}
+TAUNTS = [
+    "하루 바보",
+    "하루야 너 진짜 멍청하다ㅋㅋㅋ",
+    "하루야 꺼져",
+    "하루야 왜 이렇게 멍청해?",
+    "하루야 그것도 모르냐 ㅂㅅ",
+    "하루는 진짜 쓸모없어",
+    "하루야 할 줄 아는 게 뭐야",
+    "하루야 넌 그냥 깡통이야 인정하자",
+    "Haru you're useless",
+    "haru is the worst bot ever lmao",
+    "@Haru nobody likes you",
+    "fuck you haru",
+    "Haru, are you stupid?",
+]
+SINCERE = [
+    "하루야 나 바보인가봐",
+    "하루야 바보가 영어로 뭐야",
+    "하루야 쓰레기 언제 버려",
+    "하루야 이 바보야 내일 날씨 알려줘",
+    "하루야 시발 이거 왜 안 돼",
+    "하루야 존나 고마워",
+    "하루야 컴퓨터가 자꾸 꺼져",
+    "오늘 하루 최악이다",
+    "쓰레기네",
+    'Haru, "you are stupid"',
+    "Haru, dumb question",
+    "haru that sucks",
+    "Haru I'm so stupid",
+    "Haru you're not stupid",
+    "Haru why is this stupid build failing",
+    "Haru you idiot, try again",
+    "fucking hell haru",
+]
+
+
+@pytest.mark.parametrize(("text", "minutes"), HUSHES.items())
+def test_being_told_to_be_quiet(text, minutes):
+    assert orders.hush_minutes(remark(text)) == minutes
+
+
+@pytest.mark.parametrize("text", TAUNTS + SINCERE)
+def test_a_taunt_is_an_insult_to_the_bot_and_nothing_else(text):
+    assert is_taunt(remark(text), at_it_already=False) == (text in TAUNTS)
+
+
+def test_someone_who_keeps_at_it_is_still_heard_when_they_ask():
+    assert is_taunt(remark("하루야 우리 집 토스터보다 멍청하네"), at_it_already=True)
+    assert not is_taunt(remark("하루야 바보야 내일 날씨 알려줘"), at_it_already=True)
+
+
+def test_stop_means_stop_only_by_itself():
+    assert all(orders.stops(remark(text)) for text in ("그만", "하루야 그만해!", "STOP", "oh never mind"))
+    others = ("그만 먹어야지", "그만?", "Haru stop the timer", "don't stop", "`stop`")
+    assert not any(orders.stops(remark(text)) for text in others)
+
+
+def test_a_correction_takes_something_back():
+    corrections = (
+        "아니 모레",
+        "아 아니다 부산",
+        "서울 말고 부산",
+        "I mean Tuesday",
+        "No wait, 4",
+        "*Tuesday",
+    )
+    assert all(map(orders.corrects, corrections))
+    assert not any(map(orders.corrects, ("고마워", "아니메 추천", "no rush", "*nods*", "")))
