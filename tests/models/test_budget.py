@@ -160,11 +160,12 @@ async def test_forgetting_leaves_no_id_behind_and_frees_no_budget(start, questio
 
     await spent(models)
     assert on_disk(member_id)
-    await models.purse.forget_member(guild_id, member_id)
+    spend = Spend(Home(tmp_path))
+    spend.forget_member(guild_id, member_id)
     assert (on_disk(member_id), on_disk(guild_id)) == (False, True)
-    await models.purse.forget_guild(guild_id)
+    spend.forget_guild(guild_id)
     assert not on_disk(guild_id)
-    assert Spend(Home(tmp_path)).totals(date.min, date.max, by=["guild_id"])[("",)].tokens == 110
+    assert spend.totals(date.min, date.max, by=["guild_id"])[("",)].tokens == 110
     assert not await passes(models, question(caller_id="7"))
 
 

@@ -11,7 +11,7 @@ from become_human.store.lines import iso
 from standins.party import GENERAL, GUILD, HARU, JUN, MINA, MODS
 
 DELETED, PRIVATE = "walrus-7719", "lantern-2280"  # Words found only in the deleted and the private message.
-MIXED_SUMMARY = f"Band practice is on Fridays. Jun's locker is {DELETED}. The mods plan {PRIVATE}."
+MIXED_SUMMARY = f"Band practice is on Fridays. The mods plan {PRIVATE}."
 SUMMARISED = 5  # The old bot's `.cursor`.
 
 # Id, cursor, channel, author, text.

@@ -16,9 +16,9 @@ from become_human.agent.answers import Unreadable
 from become_human.agent.excerpt import Excerpt
 from become_human.core.events import Message
 from become_human.core.prose import one_line
-from become_human.memory.learning import amendment, note_for, plain
+from become_human.memory.learning import amendment, note_for
 from become_human.memory.notebook import Amendment
-from become_human.memory.notes import GROUP, LEGACY, MEMORY, SOUL, Note, profile_path
+from become_human.memory.notes import GROUP, LEGACY, MEMORY, SOUL, Note, plain, profile_path
 from become_human.memory.screening import gist, has_secret, is_borrowed, is_guess
 from become_human.memory.skills import NAME, front_page
 from become_human.memory.view import View

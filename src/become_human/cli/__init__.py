@@ -20,6 +20,8 @@ COMMANDS = [
     "usage",
     "recall",
     "replay",
+    "export",
+    "erase",
     "why",
 ]
 

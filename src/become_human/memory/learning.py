@@ -9,13 +9,12 @@ from zoneinfo import ZoneInfo
 from become_human.core.events import Message
 from become_human.core.prose import clipped, one_line
 from become_human.memory.notebook import Amendment, Stale
-from become_human.memory.notes import GROUP, MEMORY, SOUL, Note, Stamp, profile_path
+from become_human.memory.notes import GROUP, MEMORY, SOUL, Note, Stamp, plain, profile_path
 from become_human.memory.screening import gist
 from become_human.memory.view import View
 
 LONGEST_NOTE = 400
 _LEARNED_CHARS = 3000  # With their stamps, which makes about ten notes.
-_ATTRIBUTION = re.compile(r"^(?:According to [^:]{1,200}|[^:]{1,200}의 말에 따르면): ")
 _BETWEEN_BREATHS = 16  # Messages checked before the event loop gets a turn.
 
 
@@ -48,11 +47,6 @@ def note_for(
     return Note.of(
         f"{names}의 말에 따르면: {words}" if is_korean else f"According to {names}: {words}", stamp
     )
-
-
-def plain(text: str) -> str:
-    """A note's words without who said them."""
-    return _ATTRIBUTION.sub("", text)
 
 
 def amendment(view: View, path: str, add: Sequence[Note], retire: Collection[Note] = ()) -> Amendment:

@@ -112,8 +112,11 @@ async def _take(
 
 def _stamp_pages(records: Records, notebook: Notebook) -> None:
     for path in (path for path in notebook.pages() if path not in (SOUL, GROUP)):
+        stamp = Stamp(LEGACY, about=tuple(re.findall(r"^users/(\w+)/", path)))
         try:
-            if (page := records.shelves.read_text(path)) and (new := "\n".join(_stamped(page))) != page:
+            if (page := records.shelves.read_text(path)) and (
+                new := "\n".join(_stamped(page, stamp))
+            ) != page:
                 records.shelves.write(path, new)
         except Declined as error:
             log.warning("A file of the old bot's notes is left as it is", cause=str(error))
@@ -124,7 +127,7 @@ def _stamp_pages(records: Records, notebook: Notebook) -> None:
     )
 
 
-def _stamped(page: str) -> Iterator[str]:
+def _stamped(page: str, stamp: Stamp) -> Iterator[str]:
     """Every line that says something, except headings and comments."""
     for has_stamp, group in groupby(entries(page), lambda entry: bool(entry.note or entry.damaged)):
         raw = "\n".join(entry.raw for entry in group)
@@ -135,11 +138,11 @@ def _stamped(page: str) -> Iterator[str]:
         parts = re.split(r"\n?(<!--(?:(?!<!--).)*?-->)\n?", raw, flags=re.DOTALL)
         for part in filter(None, parts):
             is_comment = part.startswith("<!--") and part.endswith("-->")
-            yield from [part] if is_comment else map(_stamped_line, part.split("\n"))
+            yield from [part] if is_comment else (_stamped_line(line, stamp) for line in part.split("\n"))
 
 
-def _stamped_line(line: str) -> str:
-    return str(Note.of(line, Stamp(LEGACY))) if _says_something(line) else line
+def _stamped_line(line: str, stamp: Stamp) -> str:
+    return str(Note.of(line, stamp)) if _says_something(line) else line
 
 
 def _says_something(line: str) -> bool:

@@ -23,11 +23,17 @@ _STAMP = re.compile(
 )
 # Not in a link's query, which may well have a `from=` of its own.
 _FIELD = re.compile(r"(?<![\w?&])(?:from|day|by|about|said|window) ?=", re.IGNORECASE)
+_ATTRIBUTION = re.compile(r"^(?:According to [^:]{1,200}|[^:]{1,200}의 말에 따르면): ")
 _BULLET = re.compile(r"\s*(?:[-*+]|\d{1,3}[.)])\s+")
 
 
 def profile_path(member_id: str) -> str:
     return f"users/{member_id}/USER.md"
+
+
+def plain(text: str) -> str:
+    """A note's words without who said them."""
+    return _ATTRIBUTION.sub("", text)
 
 
 @dataclass(frozen=True, slots=True)

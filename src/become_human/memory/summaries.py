@@ -8,6 +8,7 @@ from datetime import datetime
 from typing import TYPE_CHECKING
 from zoneinfo import ZoneInfo
 
+from become_human.memory.veil import Veil
 from become_human.store.history import Summary, history_of
 from become_human.store.records import Records
 
@@ -24,7 +25,10 @@ def shown(records: Records, view: "View", limit: int) -> list[str]:
         return []
     in_sight = {message.id for message in view.recent(view.settings.conversation.max_recent_messages)}
     gone = (each for each in own if not (each.window and each.window.first_id in in_sight))
-    visible = [each for each in gone if all(map(view.may_repeat, each.sources))]
+    veil = Veil(records)
+    visible = [
+        each for each in gone if all(map(view.may_repeat, each.sources)) and not veil.hides_summary(each)
+    ]
     zone = ZoneInfo(view.settings.runtime.timezone)
     return [f"{_dates(each, zone)}: {each.summary}" for each in visible[-limit:]]
 

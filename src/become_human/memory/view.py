@@ -12,6 +12,7 @@ from become_human.core.settings import Settings
 from become_human.memory import recall, summaries
 from become_human.memory.files import HOUSE_RULES, Files
 from become_human.memory.notes import GROUP, LEGACY, MEMORY, SOUL, Note, notes_in, profile_path
+from become_human.memory.veil import Veil
 from become_human.store.records import Records
 
 
@@ -32,13 +33,13 @@ class View:
 
     @property
     def files(self) -> Files:
-        return Files(self._records, self.audiences, self.channel_id, self.may_see)
+        return Files(self._records, self.audiences, self.channel_id, self._sight())
 
     def may_repeat(self, source_id: str) -> bool:
         return self.audiences.may_repeat(source_id, self.channel_id)
 
     def may_see(self, note: Note) -> bool:
-        return note.stamp.source == LEGACY or self.may_repeat(note.stamp.source)
+        return self._sight()(note)
 
     def recent(self, limit: int) -> list[Message]:
         return self._records.archive.recent(self.channel_id, limit)
@@ -63,7 +64,7 @@ class View:
         return self.files.page(profile_path(member_id)) if member_id.isalnum() else []
 
     def notes(self, path: str) -> list[Note]:
-        return list(filter(self.may_see, notes_in(self._records.workspace.read(path))))
+        return list(filter(self._sight(), notes_in(self._records.workspace.read(path))))
 
     def summaries(self, limit: int) -> list[str]:
         """Of this channel's earlier talk, oldest first, each with its dates."""
@@ -76,3 +77,10 @@ class View:
     async def recall(self, targets: Sequence[Message], shown: Sequence[Message]) -> recall.Recalled:
         """The few older messages and notes that bear on `targets`, besides what is `shown` anyway."""
         return await recall.unasked(self._records, self, targets, shown)
+
+    def _sight(self) -> Callable[[Note], bool]:
+        """What it returns reads no log, and so may be used in a thread."""
+        veil = Veil(self._records)
+        return lambda note: (
+            (note.stamp.source == LEGACY or self.may_repeat(note.stamp.source)) and not veil.hides_note(note)
+        )

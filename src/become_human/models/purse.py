@@ -115,12 +115,6 @@ class Purse:
         stopped = {need for need in Need if self._stopped(payer, need)}
         return {purpose: amount for (purpose,), amount in totals.items()}, stopped
 
-    async def forget_member(self, guild_id: str, member_id: str) -> None:
-        await self._books.run(lambda: self._books.spend.forget_member(guild_id, member_id))
-
-    async def forget_guild(self, guild_id: str) -> None:
-        await self._books.run(lambda: self._books.spend.forget_guild(guild_id))
-
     async def aclose(self) -> None:
         await self._books.aclose()
 

@@ -7,12 +7,14 @@ from contextlib import asynccontextmanager, contextmanager
 import structlog
 
 from become_human.core.commands import Click, Command, Invocation, Response
-from become_human.core.events import Event, Posted, place_of
+from become_human.core.events import Event, Message, Posted, place_of
+from become_human.core.outcomes import Cause, Outcome
 from become_human.core.settings import Settings
 from become_human.runtime.commands import desk
 from become_human.runtime.seat import Seat
 from become_human.runtime.server import Server
 from become_human.runtime.services import Services
+from become_human.turns.calls import call_in
 
 log = structlog.get_logger()
 
@@ -70,10 +72,13 @@ class Bot:
 
     async def adopt(self, settings: Settings) -> None:
         """From the next message on. Raises `Refusal`, and changes nothing, if they cannot work."""
-        served = set(self.guild_ids)
+        served, retention = set(self.guild_ids), self.services.settings.memory.retention_days
         await self.services.adopt(settings)
         for guild_id in set(self.guild_ids) - served:
             self.arrive(guild_id)
+        if settings.memory.retention_days != retention:
+            for seat in filter(None, map(self.seat, served)):
+                seat.upkeep.erasing.start()
 
     def arrive(self, guild_id: str) -> None:
         self._present.add(guild_id)
@@ -95,12 +100,13 @@ class Bot:
     def hear(self, event: Event) -> None:
         self.events_heard += 1
         place = place_of(event)
-        if not self.services.settings.discord.allows_channel(place.channel_id, place.parent_id):
-            return
-        if not (seat := self.seat(place.guild_id)):
+        allowed = self.services.settings.discord.allows_channel(place.channel_id, place.parent_id)
+        if not (allowed or isinstance(event, Posted)) or not (seat := self.seat(place.guild_id)):
             return
         with self._failing_alone(place.guild_id):
-            if isinstance(event, Posted) and (name := desk.typed_command(event.message)):
+            if isinstance(event, Posted) and not allowed:
+                _note_if_call(seat.server, event.message)
+            elif isinstance(event, Posted) and (name := desk.typed_command(event.message)):
                 self.services.tasks.start(desk.answer_typed(seat, name, event.message))
             else:
                 seat.hear(event)
@@ -161,3 +167,9 @@ class Bot:
                 behind, self._behind = self._behind & self._present, set()
                 for guild_id in behind:
                     self.arrive(guild_id)
+
+
+def _note_if_call(server: Server, message: Message) -> None:
+    """For a message outside the allowlist, so that `why` can name the setting. Its text is not kept."""
+    if call_in(message, server.me):
+        server.record(message.channel_id, Outcome((message.id,), Cause.NOT_ALLOWED))

@@ -11,6 +11,7 @@ import structlog
 from become_human.agent.answers import Unreadable
 from become_human.agent.compact import summarise
 from become_human.core.events import Message
+from become_human.core.settings.memory import Compaction
 from become_human.memory.learning import confirm
 from become_human.memory.notebook import Stale
 from become_human.models.asking import ModelFailure
@@ -48,11 +49,17 @@ class Compacted:
 class Compacting:
     def __init__(self, server: Server, on_summary: Callable[[], None]) -> None:
         self._server, self._on_summary, self._clock = server, on_summary, server.services.clock
-        self._settings = settings = server.services.settings.memory.compaction
-        self._enough = max(settings.max_events_before_compaction + 1, settings.min_events_per_summary)
         self.backlog, self.chore = Backlog(server.records, "summarised"), Chore(server, self._run)
         self._talk: dict[str, _Talk] = {}
         self.paused = True  # While catching up, since what was missed lies before what is arriving.
+
+    @property
+    def _settings(self) -> Compaction:
+        return self._server.services.settings.memory.compaction
+
+    @property
+    def _enough(self) -> int:
+        return max(self._settings.max_events_before_compaction + 1, self._settings.min_events_per_summary)
 
     def start(self) -> None:
         self.paused = False
@@ -104,9 +111,9 @@ class Compacting:
 
     async def _run(self) -> None:
         for channel_id, talk in list(self._talk.items()):
-            if not self.paused and self._due(talk) <= self._clock.now():
+            if self._settings.enabled and not self.paused and self._due(talk) <= self._clock.now():
                 await self._try(channel_id, talk, Compacted(), asked=False)
-        if not self.paused:
+        if self._settings.enabled and not self.paused:
             self._plan()
 
     async def _try(self, channel_id: str, talk: _Talk, done: Compacted, *, asked: bool) -> bool:

@@ -12,6 +12,7 @@ from become_human.agent.answers import Unreadable
 from become_human.agent.dream import Dream
 from become_human.agent.lessons import Lesson
 from become_human.core.errors import Declined
+from become_human.core.settings import memory
 from become_human.memory.learning import confirm
 from become_human.memory.notebook import Notebook, Stale
 from become_human.memory.notes import notes_in
@@ -52,11 +53,17 @@ class Dreamt:
 class Dreaming:
     def __init__(self, server: Server) -> None:
         self._server, self._clock, self._marks = server, server.services.clock, server.records.state.marks
-        self._settings = server.services.settings.memory.dream
-        self._interval = self._settings.interval_minutes * 60
         self.backlog, self.chore = Backlog(server.records, "dreamt"), Chore(server, self._run)
         self._reason = "interval"
         self.paused = True  # While catching up, since what was missed lies before what is arriving.
+
+    @property
+    def _settings(self) -> memory.Dream:
+        return self._server.services.settings.memory.dream
+
+    @property
+    def _interval(self) -> float:
+        return self._settings.interval_minutes * 60
 
     def start(self) -> None:
         self.paused = False
@@ -85,7 +92,7 @@ class Dreaming:
     async def _run(self) -> None:
         if (allowed_at := self._last_run() + self._interval) > self._clock.now():
             self.chore.by(allowed_at)
-        elif not self.paused:
+        elif self._settings.enabled and not self.paused:
             reason, self._reason = self._reason, "interval"
             await self._dream(reason)
 

@@ -4,19 +4,23 @@ from collections.abc import Callable
 from dataclasses import replace
 
 from become_human.core.events import Deleted, Edited, Event, Message, Posted, Reacted, Typing
+from become_human.core.outcomes import Cause, Outcome
 from become_human.core.reminders import Reminders
 from become_human.runtime.proxies import Proxies, as_member
 from become_human.runtime.room import Room
 from become_human.runtime.server import Server
 from become_human.runtime.voice import Voice
-from become_human.turns.signals import Heard, Reworded, Typed, Withdrawn
+from become_human.turns.calls import call_in
+from become_human.turns.signals import Heard, Rated, Reworded, Typed, Withdrawn
+
+_STILL_WAITING = 40  # Messages.
 
 
 class Ears:
     def __init__(self, server: Server, reminders: Reminders, on_leaving: Callable[[str], None]) -> None:
         self.server, self._reminders, self._on_leaving = server, reminders, on_leaving
         self.rooms: dict[str, Room] = {}
-        self._archive = server.records.archive
+        self._archive, self._consent = server.records.archive, server.records.state.consent
         self._proxies = Proxies()
 
     def hear(self, event: Event) -> None:
@@ -29,7 +33,7 @@ class Ears:
                 if self.server.keep(event) and (room := self.rooms.get(event.channel_id)):
                     room.signal(Withdrawn(event.message_id))
             case Reacted():
-                self.server.keep(event)
+                self._reacted(event)
             case Typing():
                 if event.member_id != self.server.guild.me.id and (room := self.rooms.get(event.channel_id)):
                     room.signal(Typed(event.member_id))
@@ -50,12 +54,23 @@ class Ears:
         return self.server.keep(Posted(message))
 
     def tell(self, message: Message, *, late: bool = False) -> None:
+        if self._consent.wishes:  # It may have been stored without its quote.
+            message = self._archive.message(message.id) or message
         self.room(message.channel_id).signal(Heard(message, late, self.server.bar(message)))
+
+    def withdraw(self, member_id: str) -> None:
+        """Drops whatever of theirs still waits for a look or an answer."""
+        for channel_id, room in list(self.rooms.items()):
+            for message in self._archive.recent(channel_id, _STILL_WAITING):
+                if message.author.id == member_id:
+                    room.signal(Withdrawn(message.id))
 
     def _posted(self, message: Message) -> None:
         room = self.room(message.channel_id)  # Before storing: a new room takes what is stored as its past.
         if original := self._proxies.original_of(message):
             message = as_member(message, original)
+        if self._consent.is_out(message.author.id) and call_in(message, self.server.me):
+            self.server.record(message.channel_id, Outcome((message.id,), Cause.OPTED_OUT))
         if not self.keep(message) or message.author.id == self.server.guild.me.id:
             return
         if original:
@@ -64,7 +79,17 @@ class Ears:
             room.signal(Withdrawn(original.id))
         self.tell(message)
 
+    def _reacted(self, event: Reacted) -> None:
+        me_id = self.server.guild.me.id
+        if self.server.keep(event) and event.added and event.member_id != me_id:
+            message = self._archive.message(event.message_id)
+            if message and message.author.id == me_id:
+                self.room(event.channel_id).signal(Rated(event.message_id, event.member_id, event.emoji))
+
     def _edited(self, message: Message) -> None:
+        if message.edited_at and self._consent.is_out(message.author.id):
+            # The new text may not be stored, and the old one has been taken back.
+            self.server.keep(Deleted.of(message, at=message.edited_at))
         stored = self._archive.message(message.id)
         # Echoes of the bot's own edits lag behind, and would turn a finished answer back into a part of it.
         if not stored or message.author.id == self.server.guild.me.id:

@@ -5,6 +5,7 @@ import asyncio
 from become_human.core.events import Event, Posted
 from become_human.runtime.catch_up import catch_up
 from become_human.runtime.ears import Ears
+from become_human.runtime.introduction import Introduction
 from become_human.runtime.reminding import Reminding
 from become_human.runtime.server import Server
 from become_human.runtime.upkeep import Upkeep
@@ -17,6 +18,8 @@ class Seat:
     def __init__(self, server: Server) -> None:
         self.server, self.upkeep, self.reminding = server, Upkeep(server), Reminding(server)
         self.ears = Ears(server, self.reminding, on_leaving=self.upkeep.conversation_ended)
+        self._introduction = Introduction(server)
+        server.on_withdrawal = self.upkeep.erasing.withdrawn
         self._in_gap = False
         self._known: list[Known] | None = None  # Where the log stood when the gap ended.
 
@@ -29,6 +32,7 @@ class Seat:
             raise
         if isinstance(event, Posted):
             self.upkeep.heard(event.message.channel_id)
+            self._introduction.offer(event.message.channel_id)
 
     def arrive(self) -> bool:
         """Whether `settle_in` has to be run, as it is not already waiting to."""
@@ -50,6 +54,7 @@ class Seat:
             self._known = known
             raise
         self.upkeep.start()
+        self._introduction.arrive()
         await self.server.sync()
 
     def doze(self) -> bool:

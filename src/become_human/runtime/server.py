@@ -15,6 +15,7 @@ from become_human.core.texts import Language, language_of
 from become_human.memory.notes import SOUL, owners_words
 from become_human.memory.view import View
 from become_human.runtime.services import Services
+from become_human.store.changes import withdrawal_of
 from become_human.store.names import note_names
 from become_human.store.records import Records
 from become_human.turns.calls import call_in, names_in
@@ -26,6 +27,7 @@ class Server:
         self.services, self.id, self._on_use = services, guild_id, on_use
         self.records = Records(services.home.guild(guild_id), guild_id)
         self.answers = Allowance(most=40, seconds=600)
+        self.on_withdrawal: Callable[[], None] = lambda: None  # After a deletion or an edit is logged.
         self._audiences: Audiences | None = None
         self._named: Guild | None = None
 
@@ -75,7 +77,12 @@ class Server:
     def keep(self, event: LoggedEvent) -> bool:
         """Logs an event, and says whether it was news."""
         self.wake()
-        return self.records.archive.append(event)
+        admitted = self.records.state.consent.admit(event, self.records.archive.message)
+        if not (admitted and self.records.archive.append(admitted)):
+            return False
+        if withdrawal_of(admitted):
+            self.on_withdrawal()
+        return True
 
     def record(self, channel_id: str, outcome: Outcome) -> None:
         self.wake()

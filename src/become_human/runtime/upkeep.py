@@ -1,4 +1,4 @@
-"""Compaction and Dream, in the background. A server with nothing unread holds no task and no timer."""
+"""Compaction, Dream and erasure, in the background. With nothing to do, they hold no task and no timer."""
 
 import asyncio
 
@@ -7,6 +7,7 @@ from become_human.memory.notebook import Notebook
 from become_human.runtime.chore import Chore
 from become_human.runtime.compacting import Compacting
 from become_human.runtime.dreaming import Dreaming
+from become_human.runtime.erasing import Erasing
 from become_human.runtime.server import Server
 from become_human.store.backlog import Place
 
@@ -16,8 +17,9 @@ _AFTER_ANY_ID = "~"
 
 class Upkeep:
     def __init__(self, server: Server) -> None:
-        self._server, self._settings = server, server.services.settings.memory.dream
+        self._server = server
         self.compacting, self.dreaming = Compacting(server, self._summarised), Dreaming(server)
+        self.erasing = Erasing(server, on_swept=self.compacting.survey)
         self._notebook = Notebook(server.records, server.services.clock)
         self._inbox = Chore(server, self._empty_inbox)
         self._is_inherited = False
@@ -25,7 +27,8 @@ class Upkeep:
     @property
     def busy(self) -> bool:
         """Whether a run is under way, so that the server's records must stay open."""
-        return self.compacting.chore.busy or self.dreaming.chore.busy or self._inbox.busy
+        chores = self.compacting.chore, self.dreaming.chore, self.erasing.chore, self._inbox
+        return any(chore.busy for chore in chores)
 
     async def prepare(self) -> None:
         """On arrival, before anything that was missed is answered."""
@@ -41,6 +44,7 @@ class Upkeep:
         """On arrival, after catching up. It is called again after a lost session."""
         self.compacting.start()
         self.dreaming.start()
+        self.erasing.start()
         if self._is_inherited:
             self._inbox.by(0)
 
@@ -51,11 +55,11 @@ class Upkeep:
 
     def conversation_ended(self, channel_id: str) -> None:
         """The bot is no longer engaged there."""
-        if self._settings.run_on_conversation_end:
+        if self._server.services.settings.memory.dream.run_on_conversation_end:
             self.dreaming.trigger("conversation_end")
 
     def _summarised(self) -> None:
-        if self._settings.run_on_compaction:
+        if self._server.services.settings.memory.dream.run_on_compaction:
             self.dreaming.trigger("compaction")
 
     async def _empty_inbox(self) -> None:

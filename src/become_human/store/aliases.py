@@ -69,6 +69,11 @@ class Aliases:
                 write_atomically(path, text.encode(errors="replace"))
 
 
+def names_of_member(member_folder: Path) -> set[str]:
+    names = _read(member_folder / "aliases.json")
+    return {*names.usernames, *names.display_names} - {""}
+
+
 def _including(names: list[str], name: str) -> list[str]:
     return names if not name or name in names else [*names, name][-_MOST_NAMES:]
 

@@ -6,32 +6,47 @@ they leave the event loop to do so. Every failure is an `OSError`.
 
 import asyncio
 import time
-from collections.abc import Callable, Collection
-from functools import partial
+from collections.abc import Callable
 from pathlib import Path
 from typing import TypeVar
 
 from become_human.core.events import Deleted, Edited, LoggedEvent, Message, Posted, Reacted
+from become_human.store import patches
 from become_human.store.aliases import Aliases
-from become_human.store.changes import after, requoted
+from become_human.store.broom import Broom
+from become_human.store.changes import after, requoted, withdrawal_of
+from become_human.store.erased import Erased
 from become_human.store.index import Index, Known
 from become_human.store.ledger import Ledger
 from become_human.store.lines import subject_of
 from become_human.store.log import Log
 from become_human.store.postings import Postings, Sieve
-from become_human.store.sqlite import disconnect, in_background
+from become_human.store.sqlite import Damaged, disconnect, in_background
+from become_human.store.tombstones import Tombstones
 from become_human.store.windows import Windows
 
-__all__ = ["Archive", "Known"]
+__all__ = ["Archive", "Known", "Unindexed"]
 
 T = TypeVar("T")
 
 SYNC_SECONDS = 0.5
 
 
+class Unindexed(OSError):
+    """Trying again soon will help."""
+
+
 class Archive:
-    def __init__(self, guild_folder: Path, guild_id: str, *, index_folder: Path | None = None) -> None:
-        self.guild_id = guild_id
+    def __init__(
+        self,
+        guild_folder: Path,
+        guild_id: str,
+        *,
+        index_folder: Path | None = None,
+        screen: Callable[[Message], Message | None] = lambda message: message,
+    ) -> None:
+        """Every message that is read passes through `screen`."""
+        self.guild_id, self._screen = guild_id, screen
         self._log = Log(guild_folder / "workspace" / "memory" / "events.jsonl")
         self._index = Index((index_folder or guild_folder) / "index.sqlite3", self._log)
         self._aliases = Aliases(guild_folder / "workspace" / "users")
@@ -40,6 +55,7 @@ class Archive:
         self._ledger: Ledger | None = None
         self._unflushed = False
         self._syncing = asyncio.Lock()
+        self._tombstones = Tombstones()
 
     @property
     def dirty(self) -> bool:
@@ -80,10 +96,11 @@ class Archive:
             self._windows.clear()
         messages = self._windows.recent(channel_id, limit, ledger.newest)
         self._windows_whole = ledger.whole
-        return messages
+        return list(filter(None, map(self._screen, messages)))
 
     def message(self, message_id: str) -> Message | None:
-        return self._open().find([message_id]).get(message_id)
+        message = self._open().find([message_id]).get(message_id)
+        return message and self._screen(message)
 
     def channels(self) -> list[Known]:
         """Most recently active first."""
@@ -91,24 +108,44 @@ class Archive:
 
     def unindexed(self, limit: int) -> list[tuple[int, Message]]:
         """The newest messages whose present words the index lacks, each with an offset of its own."""
-        return self._open().unindexed(limit)
+        return [
+            (start, seen) for start, each in self._open().unindexed(limit) if (seen := self._screen(each))
+        ]
 
     async def consult(self, reading: Callable[[Postings], T], sieve: Sieve, deadline: float) -> T | None:
         """Reads the index in a thread. None if it is unusable, or `time.monotonic` passes the deadline."""
         return await self._open().consult(reading, sieve, deadline)
 
-    async def take_out_terms(self, message_ids: Collection[str]) -> None:
-        """Makes indexed messages unfindable. Indexing a deletion or an edit does this by itself.
+    @property
+    def needs_sweep(self) -> bool:
+        """It errs towards yes while part of the log is unknown."""
+        ledger = self._open()
+        return not ledger.whole or bool(ledger.unswept(1)) or patches.are_unfinished(self._log.path)
 
-        Do it before their lines are blanked: afterwards it costs a new index.
-        """
-        async with self._syncing:
-            await self._open().purge(partial(self._index.take_out, message_ids))
+    def erased(self) -> list[Erased] | None:
+        """What was deleted or edited away, and is not swept yet. None if that is too much to go through."""
+        return self._tombstones.erased(self._open())
 
-    async def scrub_index(self) -> None:
-        """Leaves no trace in the index's files of terms that were taken out. It rewrites all the others."""
+    async def sweep(self, work: Callable[[Broom], T]) -> T:
+        """Runs `work` in a thread. Raises `Unindexed` until the index has what the log had at this call."""
+        end = self._open().size
+        await self.sync()
         async with self._syncing:
-            await self._open().purge(self._index.scrub)
+            ledger = self._open()
+            try:
+                if patches.are_unfinished(self._log.path):
+                    ledger.do_without_index(Damaged("a sweep was cut short"))
+                    await asyncio.to_thread(self._mend)
+                if ledger.indexed < min(end, ledger.size):
+                    raise Unindexed("the index is still being built")
+                return await asyncio.to_thread(work, Broom(self._log, self._index))
+            except Damaged as error:
+                if error.path in (None, self._index.path):
+                    ledger.do_without_index(error)
+                raise
+            finally:
+                self._windows.clear()
+                self._tombstones = Tombstones()
 
     async def sync(self) -> None:
         """Make the log durable and index it. A long build stops after `SYNC_SECONDS`, and stays dirty."""
@@ -130,17 +167,24 @@ class Archive:
 
     def close(self) -> None:
         """Free the memory and the descriptors. It opens again when it is next used."""
-        self._ledger = None
+        self._ledger, self._tombstones = None, Tombstones()
         self._windows.clear()
         disconnect(self._index.path)
 
     def _open(self) -> Ledger:
         if self._ledger is None or self._ledger.outdated():
             self._windows.clear()
+            self._tombstones = Tombstones()
             self._ledger = Ledger(self._log, self._index)
         return self._ledger
 
+    def _mend(self) -> None:
+        with patches.finishing(self._log.path):
+            self._index.start_over()
+
     def _write(self, ledger: Ledger, event: LoggedEvent, author_id: str | None) -> None:
+        if withdrawn := withdrawal_of(event):
+            self._tombstones.add(withdrawn)
         ledger.append(event, author_id)
         self._unflushed = True
 

@@ -21,6 +21,18 @@ def after(message: Message | None, event: LoggedEvent) -> Message | None:
             return message and _reacted(message, event)
 
 
+def withdrawal_of(event: LoggedEvent | None) -> str | None:
+    """The message of which earlier lines may now hold text that has to go."""
+    match event:
+        case Deleted():
+            return event.message_id
+        case Edited():
+            return event.message.id
+        case Posted() if event.message.edited_at:  # A backfill can bring it after a reply that quotes it.
+            return event.message.id
+    return None
+
+
 def requoted(message: Message, found: Found) -> Message:
     """A reply whose quote follows the edit or deletion of the message that it points at."""
     quote = message.reply_to

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any, ClassVar
 
 from become_human.store.files import make_folder
-from become_human.store.sqlite import connected, disconnect, transaction
+from become_human.store.sqlite import connected, disconnect, empty_wal, transaction
 
 
 class Database:
@@ -28,6 +28,17 @@ class Database:
             with transaction(self.path) as db:
                 _migrate(db, family, migrations)
         self._migrated.add(family)
+
+    def copy_to(self, path: Path) -> None:
+        """As it is at one moment, whoever is writing to it."""
+        with connected(self.path) as db:
+            db.execute("VACUUM INTO ?", (str(path),))
+
+    def scrub(self) -> None:
+        """Leaves no trace of deleted rows. `secure_delete` misses the copies that moving a row leaves."""
+        with connected(self.path) as db:
+            db.execute("VACUUM")
+        empty_wal(self.path)
 
     def close(self) -> None:
         self._migrated.clear()

@@ -3,9 +3,13 @@
 import os
 import stat
 import sys
+import time
 import uuid
+from contextlib import suppress
 from functools import partial
 from pathlib import Path
+
+_STARTED = time.time()
 
 
 def make_folder(path: Path) -> None:
@@ -42,6 +46,14 @@ def write_atomically(path: Path, data: str | bytes, *, private: bool = False) ->
         draft.unlink(missing_ok=True)
         raise
     _sync_folder(path.parent)
+
+
+def remove_stale_drafts(folder: Path) -> None:
+    """A crash can leave one behind, with text in it that has since been erased."""
+    for draft in folder.rglob(f".{'[0-9a-f]' * 32}.tmp"):
+        with suppress(FileNotFoundError):
+            if draft.stat().st_mtime < _STARTED:
+                draft.unlink()
 
 
 def _mode_of(path: Path) -> int | None:

@@ -12,6 +12,7 @@ from typing import NamedTuple, TypeVar
 
 from become_human.core.events import Deleted, Edited, Message, Posted, Reacted
 from become_human.store import wordings
+from become_human.store.changes import withdrawal_of
 from become_human.store.lines import subject_of
 from become_human.store.log import PART_OF, Line, Log, Part
 from become_human.store.postings import Postings, Sieve
@@ -19,7 +20,7 @@ from become_human.store.sqlite import Damaged, connected, disconnect, snapshot, 
 
 T = TypeVar("T")
 
-VERSION = 2  # Any change to the tables or to what fills them takes a new one, and old files are rebuilt.
+VERSION = 3  # Any change to the tables or to what fills them takes a new one, and old files are rebuilt.
 SLICE_BYTES = 256 * 1024
 _MOST_CHANNELS = 1000
 
@@ -34,12 +35,13 @@ _TABLES = (
     wordings.TABLE,
     "CREATE INDEX messages_by_time ON messages (channel_id, at)",
     "CREATE INDEX messages_by_seq ON messages (channel_id, seq)",
-    # Every line, once for each message that it bears on. `member_id` is whoever reacted.
+    # Every line, once for each message that it bears on. `member_id` is whoever reacted or is quoted.
     """CREATE TABLE lines (
         message_id TEXT, part INTEGER, start INTEGER, length INTEGER, member_id TEXT,
         PRIMARY KEY (message_id, part, start)) WITHOUT ROWID""",
     """CREATE TABLE channels (
         id TEXT PRIMARY KEY, parent_id TEXT, last_message_id TEXT, last_at REAL, last_seq INTEGER)""",
+    "CREATE TABLE unswept (message_id TEXT PRIMARY KEY) WITHOUT ROWID",
     f"PRAGMA user_version = {VERSION}",
 )
 
@@ -79,14 +81,18 @@ class Index:
         with connected(self.path) as db:
             return self._progress(db)
 
-    def parts(self, message_ids: Collection[str]) -> list[tuple[str, Part, int]]:
-        """The messages' own lines, as (message id, part, offset)."""
+    def parts(self, message_ids: Collection[str], up_to: Part) -> list[tuple[str, Part, int]]:
+        """The lines that bear on the messages, as (message id, part, offset)."""
         with connected(self.path) as db:
             return db.execute(
                 """SELECT message_id, part, start FROM lines
-                   WHERE message_id IN (SELECT value FROM json_each(?)) AND part < ?""",
-                (json.dumps(list(message_ids)), Part.QUOTE),
+                   WHERE message_id IN (SELECT value FROM json_each(?)) AND part <= ?""",
+                (json.dumps(list(message_ids)), up_to),
             ).fetchall()
+
+    def unswept(self, limit: int) -> list[str]:
+        with connected(self.path) as db:
+            return [key for (key,) in db.execute("SELECT message_id FROM unswept LIMIT ?", (limit,))]
 
     def newest(self, channel_id: str, limit: int) -> list[Said]:
         with connected(self.path) as db:
@@ -110,19 +116,6 @@ class Index:
         self._require_file()
         with snapshot(self.path, deadline) as db:
             return reading(Postings(db, sieve))
-
-    def take_out(self, message_ids: Collection[str]) -> None:
-        self._require_file()
-        with transaction(self.path) as db:
-            wordings.take_out(db, self._log, message_ids)
-
-    def scrub(self) -> None:
-        self._require_file()
-        with transaction(self.path) as db:
-            wordings.merge(db)
-        with connected(self.path) as db:
-            if db.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()[0]:
-                raise OSError(f"{self.path} is being read, so its write-ahead log could not be emptied")
 
     def start_over(self) -> None:
         disconnect(self.path)
@@ -151,6 +144,10 @@ class Index:
 
     def _take_in(self, db: sqlite3.Connection, lines: list[Line]) -> None:
         db.executemany("INSERT INTO lines VALUES (?, ?, ?, ?, ?)", [r for line in lines for r in _rows(line)])
+        db.executemany(
+            "REPLACE INTO unswept VALUES (?)",
+            [(key,) for line in lines if (key := withdrawal_of(line.event))],
+        )
         channels: dict[str, _Channel] = {}
         posts = []
         for line in lines:
@@ -196,12 +193,13 @@ class _Channel(NamedTuple):
 def _rows(line: Line) -> Iterator[tuple[str, int, int, int, str | None]]:
     event, span = line.event, (line.start, line.end - line.start)
     if event is None:
-        yield "", Part.UNREADABLE.value, *span, None
+        if not line.cursor:
+            yield "", Part.UNREADABLE.value, *span, None
         return
     member_id = event.member_id if isinstance(event, Reacted) else None
     yield subject_of(event), PART_OF[type(event)].value, *span, member_id
     if isinstance(event, Posted | Edited) and (quote := event.message.reply_to):
-        yield quote.message_id, Part.QUOTE.value, *span, None
+        yield quote.message_id, Part.QUOTE.value, *span, quote.author_id
 
 
 def _add_message(

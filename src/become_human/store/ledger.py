@@ -6,12 +6,14 @@ Until then, the ledger knows just the last `TAIL_BYTES` of the log.
 
 from collections.abc import Callable, Collection
 from functools import partial
+from itertools import islice
 from typing import TypeVar
 
 import structlog
 
 from become_human.core.events import LoggedEvent, Message
 from become_human.store.changes import Found, after, requoted
+from become_human.store.erased import Erased, erased_of
 from become_human.store.index import Index, Known
 from become_human.store.lines import encode, subject_of
 from become_human.store.log import Line, Log, Part
@@ -89,22 +91,17 @@ class Ledger:
         try:
             return await in_time(partial(self._index.consult, reading, sieve, deadline), deadline)
         except Damaged as error:
-            self._do_without_index(error)
+            self.do_without_index(error)
         except OSError as error:
             logger.info("A search went without the index", cause=str(error) or "it took too long")
         return None
 
-    async def purge(self, removal: Callable[[], None]) -> None:
-        """An index that cannot give up some of its terms gives up all of them, and is built again."""
-        if not self._rebuild:
-            try:
-                await in_background(removal)
-                return
-            except Damaged as error:
-                self._do_without_index(error)
-        if self._index.path.exists():
-            await in_background(self._index.start_over)
-            self._rebuild = False
+    def unswept(self, limit: int) -> set[str]:
+        return {*self._ask(partial(self._index.unswept, limit)), *islice(self._tail.unswept, limit)}
+
+    def erased(self, message_id: str) -> Erased | None:
+        rows = {row for row in self._parts([message_id], Part.QUOTE) if row[1] != Part.REACTION}
+        return erased_of(message_id, list(self._log.events(_worth_reading(rows))), None)
 
     async def index_more(self) -> None:
         """One slice. Only the index and the log are touched off the loop, never the ledger."""
@@ -114,7 +111,7 @@ class Ledger:
                 self._rebuild = False
             reached = await in_background(partial(self._index.advance, self._extent.size))
         except Damaged as error:
-            self._do_without_index(error)
+            self.do_without_index(error)
             return
         if not self._rebuild:  # A read may have met damage meanwhile.
             self.indexed = reached
@@ -123,8 +120,7 @@ class Ledger:
     def _replay(self, message_ids: Collection[str]) -> Found:
         if not message_ids:
             return {}
-        rows = self._ask(partial(self._index.parts, message_ids))
-        rows += [row for key in message_ids for row in self._tail.parts(key)]
+        rows = self._parts(message_ids, Part.REACTION)
         found: Found = {key: None for key, part, _ in rows if part == Part.DELETION}
         deleted = set(found)
         offsets = _worth_reading({row for row in rows if row[0] not in deleted})
@@ -134,16 +130,20 @@ class Ledger:
                 found[key] = message
         return found
 
+    def _parts(self, message_ids: Collection[str], up_to: Part) -> list[tuple[str, Part, int]]:
+        rows = self._ask(partial(self._index.parts, message_ids, up_to))
+        return rows + [row for key in message_ids for row in self._tail.parts(key, up_to)]
+
     def _ask(self, question: Callable[[], list[T]]) -> list[T]:
         if not (self.indexed and self.whole):
             return []
         try:
             return question()
         except OSError as error:
-            self._do_without_index(error)
+            self.do_without_index(error)
             return []
 
-    def _do_without_index(self, error: OSError) -> None:
+    def do_without_index(self, error: OSError) -> None:
         logger.warning("The index is out of use until it has been brought up to date", cause=str(error))
         self.indexed = 0
         self._rebuild = self._rebuild or isinstance(error, Damaged)

@@ -1,6 +1,7 @@
 """The line format of events.jsonl, which the earlier bot shares. Keys may be added, never changed.
 
 In a thread, a message's lines carry the parent as `channelId`, and deletions and reactions carry the thread.
+An erased line has the type `erased` and no payload, and is padded with spaces.
 """
 
 import json
@@ -59,7 +60,11 @@ def encode(event: LoggedEvent, cursor: int, author_id: str | None) -> bytes:
             payload = {"userId": event.member_id, "emoji": event.emoji}
     line = {"type": kind, "time": iso(at), **where, "messageId": subject_of(event)}
     whole = {**line, **_present(authorId=author_id), "payload": payload, "cursor": cursor}
-    return json.dumps(whole, ensure_ascii=False, separators=(",", ":")).encode(errors="replace") + b"\n"
+    return dumped(whole) + b"\n"
+
+
+def dumped(line: Json) -> bytes:
+    return json.dumps(line, ensure_ascii=False, separators=(",", ":")).encode(errors="replace")
 
 
 def decode(line: bytes) -> tuple[int, LoggedEvent | None]:

@@ -1,6 +1,6 @@
 """events.jsonl as a file: lines are added at its end and read by their byte offset.
 
-Bytes that were there before a write are the same after it, whether it works or not. No handle outlives a
+Bytes that were there before an append are the same after it, whether it works or not. No handle outlives a
 call, so a guild costs no descriptor and any thread may read.
 """
 
@@ -27,7 +27,7 @@ class Part(IntEnum):
     DELETION = 2
     REACTION = 3
     QUOTE = 4  # A line of a reply, which holds a copy of its text.
-    UNREADABLE = 5  # It belongs to no message, and may hold anyone's words.
+    UNREADABLE = 5  # A torn line. It belongs to no message, and may hold anyone's words.
 
 
 PART_OF = {Posted: Part.POST, Edited: Part.EDIT, Deleted: Part.DELETION, Reacted: Part.REACTION}
@@ -87,12 +87,14 @@ class Log:
                     yield Line(start, start + len(raw), *decode(raw))
                 start += len(raw)
 
-    def events(self, offsets: Iterable[int]) -> Iterator[LoggedEvent]:
+    def raw(self, offsets: Iterable[int]) -> Iterator[tuple[int, bytes]]:
         with suppress(FileNotFoundError), self.path.open("rb") as file:
             for offset in offsets:
                 file.seek(offset)
-                if event := decode(file.readline())[1]:
-                    yield event
+                yield offset, file.readline()
+
+    def events(self, offsets: Iterable[int]) -> Iterator[LoggedEvent]:
+        return filter(None, (decode(line)[1] for _, line in self.raw(offsets)))
 
     def before(self, offset: int, size: int) -> bytes:
         with suppress(FileNotFoundError), self.path.open("rb") as file:

@@ -3,9 +3,11 @@
 Joining in is the exception: the hourly limit counts it, so it is written at once and outlasts any flood.
 """
 
+import json
 import sqlite3
 import threading
 from collections import deque
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
 from itertools import groupby
@@ -15,6 +17,7 @@ from become_human.store.database import Database, Tables
 
 KEPT_SECONDS = 30 * 86400
 KEPT_OUTCOMES = 20_000
+_WORDED_BY_CODE = {Cause.GATE, Cause.LOW_ATTENTION, Cause.NO_PERMISSION}
 
 
 @dataclass(frozen=True, slots=True)
@@ -72,6 +75,22 @@ class Outcomes(Tables):
             self._flush_if_possible()
         query = "SELECT at FROM outcomes WHERE at >= ? AND channel_id = ? AND cause = ? ORDER BY at"
         return [at for (at,) in self._read(query, since, channel_id, cause)]
+
+    def drop_details(self, doomed: Callable[[Outcome, float], bool]) -> None:
+        """`doomed` also gets the time of recording. The cause itself is kept."""
+        self.flush()
+        rows = self._read(
+            """SELECT id, cause, detail, at, json_group_array(message_id) FROM outcomes
+               LEFT JOIN outcome_messages ON outcome = id WHERE detail != '' GROUP BY id"""
+        )
+        keys = [
+            (key,)
+            for key, cause, detail, at, ids in rows
+            if cause not in _WORDED_BY_CODE and doomed(Outcome(json.loads(ids), Cause(cause), detail), at)
+        ]
+        if keys:
+            with self._writing() as db:
+                db.executemany("UPDATE outcomes SET detail = '' WHERE id = ?", keys)
 
     def flush(self) -> None:
         """Safe on any thread. What cannot be written goes on waiting."""

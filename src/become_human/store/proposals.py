@@ -2,6 +2,8 @@
 
 import hashlib
 import json
+import math
+from collections.abc import Callable
 from dataclasses import astuple, dataclass
 
 from become_human.store.database import Tables
@@ -52,3 +54,8 @@ class Proposals(Tables):
     def drop(self, key: str) -> None:
         with self._writing() as db:
             db.execute("DELETE FROM proposals WHERE key = ?", (key,))
+
+    def drop_if(self, doomed: Callable[[Proposal], bool]) -> None:
+        """Also those too old to be approved, which are otherwise kept until the next is added."""
+        for proposal in filter(doomed, self.waiting(-math.inf)):
+            self.drop(proposal.key)

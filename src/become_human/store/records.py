@@ -1,6 +1,8 @@
 """Everything kept for one server. A server shares none of it with another."""
 
 import asyncio
+import math
+from contextlib import suppress
 from pathlib import Path
 
 from become_human.store.archive import Archive
@@ -16,8 +18,8 @@ class Records:
     def __init__(self, folder: Path, guild_id: str) -> None:
         self.folder = folder
         self.workspace = Workspace(folder)
-        self.archive = Archive(folder, guild_id)
         self.state = State(folder)
+        self.archive = Archive(folder, guild_id, screen=self.state.consent.screen)
         self.shelves = Shelves(self.workspace.root)
         self.journal = Journal(self.state.database)
         self.origins = Origins(self.state.database)
@@ -27,6 +29,13 @@ class Records:
     @property
     def dirty(self) -> bool:
         return self.archive.dirty or self.state.dirty
+
+    @property
+    def inherited_until(self) -> float:
+        """A time after which the TypeScript bot wrote nothing here."""
+        with suppress(FileNotFoundError):
+            return (self.workspace.root / "memory" / ".upgraded").stat().st_mtime
+        return math.inf
 
     async def sync(self) -> None:
         await self.state.sync()

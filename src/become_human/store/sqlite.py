@@ -34,6 +34,10 @@ _STEPS_BETWEEN_CHECKS = 50_000
 class Damaged(OSError):
     """The file is not the database that it should be. Trying again would not help."""
 
+    def __init__(self, cause: str, path: Path | None = None) -> None:
+        super().__init__(cause)
+        self.path = path
+
 
 async def in_background(work: Callable[[], T]) -> T:
     return await asyncio.get_running_loop().run_in_executor(_background, work)
@@ -82,6 +86,13 @@ def transaction(path: Path) -> Iterator[sqlite3.Connection]:
         yield db
 
 
+def empty_wal(path: Path) -> None:
+    """Until then, the write-ahead log holds earlier states of the file's pages."""
+    with connected(path) as db:
+        if db.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()[0]:
+            raise OSError(f"{path} is being read, so its write-ahead log could not be emptied")
+
+
 def disconnect(path: Path) -> None:
     with _lock:
         db = _idle.pop(path, None)
@@ -90,8 +101,8 @@ def disconnect(path: Path) -> None:
 
 
 def _translated(path: Path, error: sqlite3.DatabaseError) -> OSError:
-    kind = Damaged if getattr(error, "sqlite_errorcode", 0) & 0xFF in _DAMAGE else OSError
-    return kind(f"{path}: {error}")
+    is_damage = getattr(error, "sqlite_errorcode", 0) & 0xFF in _DAMAGE
+    return Damaged(f"{path}: {error}", path) if is_damage else OSError(f"{path}: {error}")
 
 
 def _connect(path: Path) -> sqlite3.Connection:

@@ -6,6 +6,7 @@ Every failure is an `OSError`. A feature adds its tables with a `Tables` subclas
 from pathlib import Path
 
 from become_human.store.calls import Calls
+from become_human.store.consent import Consent
 from become_human.store.database import Database
 from become_human.store.marks import Marks
 from become_human.store.outcomes import Outcomes
@@ -21,6 +22,7 @@ class State:
         self.outcomes = Outcomes(self.database)
         self.places = Places(self.database)
         self.marks = Marks(self.database)
+        self.consent = Consent(self.database)
         self.tuning = Tuning(self.database)
 
     @property
@@ -37,4 +39,5 @@ class State:
             self.outcomes.flush()
         finally:
             self.places.clear_cache()
+            self.consent.clear_cache()
             self.database.close()

@@ -2,7 +2,8 @@
 
 from itertools import islice
 
-from become_human.core.events import Deleted, Posted
+from become_human.core.events import Deleted, Edited, Posted
+from become_human.store.changes import withdrawal_of
 from become_human.store.index import Known, Said
 from become_human.store.lines import subject_of
 from become_human.store.log import PART_OF, Line, Part
@@ -15,6 +16,7 @@ class Tail:
         self._said: dict[str, list[Said]] = {}
         self._parents: dict[str, str | None] = {}
         self._deletions: list[int] = []
+        self.unswept: dict[str, int] = {}  # The offset of each one's last deletion or edit.
 
     @property
     def deletions(self) -> int:
@@ -25,6 +27,10 @@ class Tail:
             return
         message_id = subject_of(event)
         self._parts.setdefault(message_id, []).append((message_id, PART_OF[type(event)], line.start))
+        if withdrawal_of(event):
+            self.unswept[message_id] = line.start
+        if isinstance(event, Posted | Edited) and (quote := event.message.reply_to):
+            self._parts.setdefault(quote.message_id, []).append((quote.message_id, Part.QUOTE, line.start))
         if isinstance(event, Posted):
             message = event.message
             self._said.setdefault(message.channel_id, []).append(Said(message.at, line.start, message_id))
@@ -32,8 +38,8 @@ class Tail:
         elif isinstance(event, Deleted):
             self._deletions.append(line.start)
 
-    def parts(self, message_id: str) -> list[tuple[str, Part, int]]:
-        return self._parts.get(message_id, [])
+    def parts(self, message_id: str, up_to: Part) -> list[tuple[str, Part, int]]:
+        return [row for row in self._parts.get(message_id, ()) if row[1] <= up_to]
 
     def worded(self, limit: int) -> dict[str, int]:
         """The last messages to be posted or edited, each with the offset of such a line."""
@@ -59,3 +65,4 @@ class Tail:
         }
         self._parents = {key: self._parents[key] for key in self._said}
         self._deletions = [offset for offset in self._deletions if offset >= start]
+        self.unswept = {key: offset for key, offset in self.unswept.items() if offset >= start}

@@ -6,9 +6,9 @@ from itertools import count, takewhile
 from become_human.core.errors import Declined
 from become_human.core.events import Message
 from become_human.core.settings import Settings
-from become_human.memory.learning import LONGEST_NOTE, amendment, confirm, note_for, plain
+from become_human.memory.learning import LONGEST_NOTE, amendment, confirm, note_for
 from become_human.memory.notebook import Amendment, Stale
-from become_human.memory.notes import GROUP, MEMORY, SOUL, profile_path
+from become_human.memory.notes import GROUP, MEMORY, SOUL, plain, profile_path
 from become_human.memory.screening import gist, has_secret
 from become_human.tools.errand import Errand
 from become_human.tools.kit import Tool, tool

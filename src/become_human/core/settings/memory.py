@@ -38,5 +38,7 @@ class Dream(Section):
 
 
 class Memory(Section):
+    retention_days: Positive | None = None
+    """Messages older than this are erased, once a day. Summaries and notes stay. Unset, nothing expires."""
     compaction: Compaction = Compaction()
     dream: Dream = Dream()

@@ -21,18 +21,21 @@ def json_schema() -> str:
 
 def tables() -> str:
     """Markdown, one table for each section."""
-    return "\n".join(_tables(Settings, "", set()))
+    return "\n".join(_tables(Settings, "", {}))
 
 
-def _tables(section: type[Section], path: str, seen: set[type[Section]]) -> Iterator[str]:
-    seen.add(section)
+def _tables(section: type[Section], path: str, seen: dict[type[Section], str]) -> Iterator[str]:
+    if section in seen:
+        yield from (f"## {path}", "", f"The same keys as `{seen[section]}`.", "")
+        return
+    seen[section] = path
     defaults: dict[str, Any] = section.model_construct().model_dump(
         mode="json", by_alias=True, warnings=False
     )
     rows, inner = [], []
     for field in section.model_fields.values():
         key = field.alias or ""
-        if (kind := section_in(field.annotation)) and kind not in seen:
+        if kind := section_in(field.annotation):
             inner.append((kind, f"{path}.{key}".lstrip(".")))
         if field.annotation is not kind:
             default = f"`{json.dumps(defaults[key], ensure_ascii=False)}`" if key in defaults else ""
@@ -47,5 +50,4 @@ def _tables(section: type[Section], path: str, seen: set[type[Section]]) -> Iter
             "",
         )
     for kind, inner_path in inner:
-        if kind not in seen:
-            yield from _tables(kind, inner_path, seen)
+        yield from _tables(kind, inner_path, seen)

@@ -3,7 +3,17 @@
 from become_human.core.commands import Caller, Click, Invocation, Response
 from become_human.core.events import Message
 from become_human.core.texts import Text
-from become_human.runtime.commands import approvals, members, reminders, spending, timing, upkeep
+from become_human.runtime.commands import (
+    approvals,
+    help,
+    members,
+    memory,
+    reminders,
+    spending,
+    timing,
+    upkeep,
+    why,
+)
 from become_human.runtime.commands.kit import ADMINS_ONLY, Family, is_admin
 from become_human.runtime.hands import Hands
 from become_human.runtime.seat import Seat
@@ -12,8 +22,9 @@ NOT_HERE = Text(ko="이 서버에서는 활동하지 않아요.", en="I am not s
 OUTDATED = Text(ko="더 이상 쓸 수 없는 명령이에요.", en="That no longer works.")
 
 _FAMILIES: list[Family] = [
-    module.FAMILY for module in (members, reminders, timing, upkeep, spending, approvals)
+    module.FAMILY for module in (memory, members, reminders, why, timing, upkeep, spending, approvals)
 ]
+_FAMILIES.append(help.family_for(_FAMILIES))
 _COMMANDS = {each.name: (each, run) for family in _FAMILIES for each, run in family.commands.items()}
 _CLICKS = {verb: run for family in _FAMILIES for verb, run in family.clicks.items()}
 _ADMIN_CLICKS = {verb: run for family in _FAMILIES for verb, run in family.admin_clicks.items()}

@@ -1,5 +1,83 @@
-"""A family of commands."""
+"""/forget, /optout and /optin: what any member may ask for. A click acts on whoever clicks."""
 
+from become_human.core.commands import Button, Caller, Command, Invocation, Response
+from become_human.core.texts import Text
 from become_human.runtime.commands.kit import Family
+from become_human.runtime.seat import Seat
 
-FAMILY = Family()
+SURE = Text(
+    ko="이 서버에서 저장한 내 메시지, 나에 대한 메모와 요약, 내 알림, 내 부탁으로 만든 파일과 스킬을 "
+    "모두 지울까요? 되돌릴 수 없어요.\n-# 디스코드에 있는 메시지, 다른 사람이 옮겨 쓴 말, "
+    "제가 이미 올린 답은 남아요.",
+    en="Erase everything from you on this server? That is your stored messages, notes and summaries about "
+    "you, your reminders, and the files and skills that you had me make. It cannot be undone.\n"
+    "-# Messages on Discord stay, and so do other people's words and the answers that I have posted.",
+)
+ERASE = Text(ko="모두 지우기", en="Erase everything")
+KEEP = Text(ko="취소", en="Cancel")
+NOTHING_ERASED = Text(ko="아무것도 지우지 않았어요.", en="Nothing was erased.")
+ERASED = Text(ko="모두 지웠어요.", en="It is all erased.")
+ERASING = Text(
+    ko="지금부터 아무것도 쓰지 않고, 지우는 작업은 계속하고 있어요.",
+    en="None of it is used from now on, and I am still erasing it.",
+)
+STILL_IN = Text(
+    ko="앞으로의 메시지도 저장되지 않게 하려면 `/optout`을 써 주세요.",
+    en="To keep your future messages out too, use `/optout`.",
+)
+OPTED_OUT = Text(
+    ko="이 서버에서 내 메시지는 이제 저장되지도, 모델에 보내지지도 않아요. 저를 불러도 답하지 못해요.\n"
+    "이미 저장된 것은 쓰지 않고 그대로 둬요. 지우려면 `/forget`, 돌아오려면 `/optin`을 써 주세요.",
+    en="Your messages on this server are now neither stored nor sent to a model, so I cannot answer you.\n"
+    "What I hold already stays, unused. `/forget` erases it, and `/optin` brings you back.",
+)
+OPTED_IN = Text(ko="지금부터 메시지를 읽고 답할게요.", en="From now on I read your messages, and answer you.")
+
+
+async def _ask_to_forget(seat: Seat, invocation: Invocation) -> Response:
+    language = invocation.caller.language
+    buttons = Button(ERASE.say(language), "forget:yes", danger=True), Button(KEEP.say(language), "forget:no")
+    return Response(SURE.say(language), buttons)
+
+
+async def _forget(seat: Seat, caller: Caller, answer: str) -> Response:
+    if answer != "yes":
+        return Response(NOTHING_ERASED.say(caller.language), replaces=True)
+    seat.ears.withdraw(caller.member_id)
+    said = [ERASED if await seat.upkeep.erasing.forget(caller.member_id) else ERASING]
+    if not seat.server.records.state.consent.is_out(caller.member_id):
+        said.append(STILL_IN)
+    return Response(" ".join(each.say(caller.language) for each in said), replaces=True)
+
+
+async def _opt_out(seat: Seat, invocation: Invocation) -> Response:
+    caller, server = invocation.caller, seat.server
+    seat.ears.withdraw(caller.member_id)
+    server.records.state.consent.opt_out(caller.member_id, server.services.clock.now())
+    return Response(OPTED_OUT.say(caller.language))
+
+
+async def _opt_in(seat: Seat, invocation: Invocation) -> Response:
+    seat.server.records.state.consent.opt_in(invocation.caller.member_id, seat.server.services.clock.now())
+    return Response(OPTED_IN.say(invocation.caller.language))
+
+
+FAMILY = Family(
+    commands={
+        Command(
+            "forget",
+            Text(ko="이 서버에서 나에 대한 모든 것을 지워요", en="Erase everything from you on this server"),
+        ): _ask_to_forget,
+        Command(
+            "optout",
+            Text(
+                ko="내 메시지를 저장하지도, 모델에 보내지도 않게 해요",
+                en="Keep your messages from the bot and its model",
+            ),
+        ): _opt_out,
+        Command(
+            "optin", Text(ko="내 메시지를 다시 읽게 해요", en="Let the bot read your messages again")
+        ): _opt_in,
+    },
+    clicks={"forget": _forget},
+)

@@ -6,7 +6,7 @@ holds only what may be repeated in the channel that it is given in.
 
 from become_human.core.commands import Button, Caller, Command, Invocation, Response
 from become_human.core.errors import Declined
-from become_human.core.prose import clipped
+from become_human.core.prose import as_code, clipped
 from become_human.core.texts import Language, Text
 from become_human.memory.notebook import Notebook
 from become_human.memory.notes import notes_in
@@ -110,13 +110,9 @@ def _described(change: Change, view: View, language: Language) -> str:
     who = f"<@{change.by}>" if change.by.isdigit() else change.by
     sides = () if change.whole else (("+", change.after), ("-", change.before))
     notes = [(sign, note) for sign, side in sides for note in notes_in(side or "") if view.may_see(note)]
-    lines = (_code(f"{sign} {clipped(note.text, _NOTE_CHARS)}") for sign, note in notes[:_MOST_NOTES])
+    lines = (as_code(f"{sign} {clipped(note.text, _NOTE_CHARS)}") for sign, note in notes[:_MOST_NOTES])
     more = ["…"] if len(notes) > _MOST_NOTES else []
-    return "\n   ".join([f"{_code(change.path)} · {who}", *lines, *more])
-
-
-def _code(text: str) -> str:
-    return f"`{text.replace('`', 'ʼ')}`"
+    return "\n   ".join([f"{as_code(change.path)} · {who}", *lines, *more])
 
 
 async def _undo(seat: Seat, caller: Caller, key: str) -> Response:

@@ -65,7 +65,8 @@ def _tool_for(place: Place) -> Tool:
         _check(argv, attachments or [])
         async with turns:
             attached = await _attached(errand, attachments or [])
-            files, remarks = await asyncio.to_thread(lambda: pack(errand.view.files.on_disk(), argv))
+            shown = errand.view.files
+            files, remarks = await asyncio.to_thread(lambda: pack(shown.on_disk(), argv))
             outcome = await place.run(Job(argv, files | attached))
             saved = [await _keep(errand, path, data) for path, data in outcome.made.items()]
         placed = [f"Attached as: {', '.join(attached)}"] if attached else []

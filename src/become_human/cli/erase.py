@@ -1,0 +1,88 @@
+"""`become-human erase`."""
+
+import sys
+from typing import TYPE_CHECKING, Annotated
+
+from cyclopts import Parameter
+
+from become_human.cli.options import HomeOption
+from become_human.core.errors import Refusal
+
+if TYPE_CHECKING:
+    from pathlib import Path
+
+
+def erase(
+    *,
+    server: str | None = None,
+    member: str | None = None,
+    yes: Annotated[bool, Parameter(negative=())] = False,
+    home: HomeOption = None,
+) -> None:
+    """Erase one member's data, as /forget does, or all of one server's. The bot must be stopped.
+
+    Args:
+        server: The server's id. Without --member, its whole folder goes, persona and skills too.
+        member: The member's id. Without --server, they are erased from every server.
+        yes: Do not ask first.
+    """
+    import asyncio
+    import shutil
+    from contextlib import closing
+
+    from rich.console import Console
+
+    from become_human.cli.start import start
+    from become_human.cli.whose import folders_of
+    from become_human.store.locks import hold_shards
+    from become_human.store.spend import Spend
+
+    opened, _ = start(home)
+    folders, console = folders_of(opened, server, member), Console(stderr=True)
+    what = f"member {member}'s data in {server or 'every server'}" if member else f"all of {folders[0]}"
+    try:
+        with hold_shards(opened, None, None), closing(Spend(opened)) as spend:
+            if not (yes or _agrees(f"Erase {what}? It cannot be undone.")):
+                raise Refusal("Nothing was erased.")
+            for folder in folders:
+                with console.status(f"Erasing in server {folder.name}"):
+                    if member:
+                        asyncio.run(_forget(folder, member))
+                        spend.forget_member(folder.name, member)
+                    else:
+                        spend.forget_guild(folder.name)
+                        shutil.rmtree(folder)
+    except OSError as error:
+        raise Refusal(f"The erasure is not finished: {error}\nMend that, and run this again.") from None
+    print(f"Erased {what}.")
+
+
+def _agrees(question: str) -> bool:
+    from rich.markup import escape
+    from rich.prompt import Confirm
+
+    if not sys.stdin.isatty():
+        raise Refusal(f"{question} Add --yes to go ahead.")
+    return Confirm.ask(escape(question), default=False)
+
+
+async def _forget(folder: "Path", member_id: str) -> None:
+    import asyncio
+    from contextlib import closing, suppress
+
+    from become_human.core.ports import Clock
+    from become_human.memory.erasure import Eraser
+    from become_human.memory.legacy import take_over
+    from become_human.memory.notebook import Notebook
+    from become_human.store.archive import Unindexed
+    from become_human.store.records import Records
+
+    with closing(Records(folder, folder.name)) as records:
+        clock = Clock()
+        notebook = Notebook(records, clock)
+        await asyncio.to_thread(take_over, records, notebook)  # Or old notes would pass for the owner's.
+        eraser = Eraser(records, notebook)
+        eraser.forget(member_id, clock.now())
+        while eraser.has_work:
+            with suppress(Unindexed):  # Each try builds more of the index.
+                await eraser.sweep(clock.now())

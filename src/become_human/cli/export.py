@@ -1,0 +1,50 @@
+"""`become-human export`."""
+
+from pathlib import Path
+
+from become_human.cli.options import HomeOption
+from become_human.core.errors import Refusal
+
+
+def export(
+    to: Path, /, *, server: str | None = None, member: str | None = None, home: HomeOption = None
+) -> None:
+    """Write one member's data, or all of one server's, to a zip file. The bot may be running.
+
+    Args:
+        to: The zip file to make.
+        server: The server's id.
+        member: The member's id. Without --server, every server is gone through.
+    """
+    import os
+    from functools import partial
+    from zipfile import ZIP_DEFLATED, ZipFile
+
+    from rich.console import Console
+
+    from become_human.cli.start import start
+    from become_human.cli.whose import folders_of
+    from become_human.memory.dossier import pack_member, pack_server
+
+    folders = folders_of(start(home)[0], server, member)
+    if to.exists():
+        raise Refusal(f"{to} exists already. Give another name.")
+    try:
+        with (
+            open(to, "xb", opener=partial(os.open, mode=0o600)) as file,
+            ZipFile(file, "w", ZIP_DEFLATED, strict_timestamps=False) as bundle,
+            Console(stderr=True).status("Exporting"),
+        ):
+            for folder in folders:
+                if member:
+                    pack_member(bundle, folder, member)
+                else:
+                    pack_server(bundle, folder)
+            count = len(bundle.namelist())
+    except OSError as error:
+        to.unlink(missing_ok=True)
+        raise Refusal(f"Cannot export to {to}: {error}") from None
+    if not count:
+        to.unlink()
+        raise Refusal(f"Nothing is held on member {member}.")
+    print(f"Wrote {to}.")

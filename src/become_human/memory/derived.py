@@ -1,0 +1,83 @@
+"""Drops text that was made from something erased, wherever such text is kept.
+
+It blocks, and its caller holds `Records.writing`.
+"""
+
+import json
+from collections.abc import Callable
+from dataclasses import replace
+
+import structlog
+
+from become_human.core.errors import Declined
+from become_human.memory.notebook import Notebook
+from become_human.memory.notes import Note, Stamp, entries, profile_path
+from become_human.memory.traces import Traces, TracesOfMember
+from become_human.store.files import write_atomically
+from become_human.store.history import history_of, lines_of
+from become_human.store.journal import Change
+from become_human.store.records import Records
+from become_human.store.reminders import Agenda
+
+log = structlog.get_logger()
+
+REWRITTEN_FOR = 7 * 86_400  # Seconds. An older summary is not worth paying for again.
+
+
+def drop(records: Records, notebook: Notebook, traces: Traces | TracesOfMember, now: float) -> None:
+    drop_notes(records, notebook, traces.in_note)
+    history_of(records.folder).drop(
+        traces.in_summary, again=lambda each: bool(each.window and each.window.last_at > now - REWRITTEN_FOR)
+    )
+    records.state.outcomes.drop_details(lambda each, at: traces.in_text(each.detail, each.message_ids, at))
+    records.proposals.drop_if(lambda each: traces.in_text(each.after, (), each.at))
+    for name in ("inbox.jsonl", "dream-runs.jsonl"):
+        path = records.workspace.root / "memory" / name
+        lines = lines_of(path)
+        if (kept := [line for line in lines if not traces.in_inherited(*_old_bots_words(line))]) != lines:
+            write_atomically(path, b"".join(line + b"\n" for line in kept))
+
+
+def drop_notes(records: Records, notebook: Notebook, doomed: Callable[[Note], bool]) -> None:
+    """From the files and from the journal, so that no undo brings one back."""
+
+    def without(page: str) -> str:
+        notes = (
+            (entry, entry.note or (entry.damaged and Note(entry.raw, Stamp("")))) for entry in entries(page)
+        )
+        return "\n".join(entry.raw for entry, note in notes if not (note and doomed(note)))
+
+    def revised(change: Change) -> Change | None:
+        before, after = (side and without(side) for side in (change.before, change.after))
+        return None if before == after else replace(change, before=before, after=after)
+
+    for path in notebook.pages():
+        try:
+            if (page := records.shelves.read_text(path)) and (kept := without(page)) != page:
+                records.shelves.write(path, kept)
+        except Declined as error:
+            log.warning("A file of notes could not be checked for erased text", cause=str(error))
+    records.journal.revise(revised)
+
+
+def drop_work_of(records: Records, member_id: str) -> None:
+    """What a member had the bot make. Whatever an admin approved belongs to the server, and stays."""
+    Agenda(records.state.database).drop_member(member_id)
+    records.proposals.drop_if(lambda each: each.member_id == member_id)
+    theirs = [origin for origin in records.origins.all() if origin.member_id == member_id]
+    gone = {profile_path(member_id).casefold(), *(origin.path for origin in theirs if origin.channel_id)}
+    records.journal.revise(lambda each: None if each.path.casefold() in gone else each)
+    for origin in theirs:
+        if origin.channel_id:
+            records.shelves.write(origin.path, None)
+        records.origins.drop(origin.path)
+
+
+def _old_bots_words(line: bytes) -> tuple[str, list[str]]:
+    """The prose in a line of the TypeScript bot's inbox or Dream log, and the messages that it cites."""
+    try:
+        found = json.loads(line)
+        prose = (found.get(key, "") for key in ("target", "note", "phase1Preview", "resultPreview"))
+        return "\n".join(prose), list(found.get("evidenceMessageIds", ()))
+    except (ValueError, AttributeError, TypeError):
+        return line.decode(errors="replace"), []

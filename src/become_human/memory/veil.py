@@ -1,0 +1,39 @@
+"""What a View holds back whatever the audience: what waits to be erased, and what was opted out."""
+
+from become_human.memory.notes import Note
+from become_human.memory.traces import Traces, is_within
+from become_human.store.broom import Window
+from become_human.store.history import Summary
+from become_human.store.records import Records
+from become_human.store.terms import names_of, searchable, terms_in
+
+_RECENT = 40  # Messages of a channel in which a word can be found standing.
+
+
+class Veil:
+    def __init__(self, records: Records) -> None:
+        self._consent, erased = records.state.consent, records.archive.erased()
+        self._hides_all = erased is None
+        self._traces = Traces(erased, records.inherited_until, self._stands) if erased else None
+        channel_ids = {channel_id for each in erased or () for channel_id, _ in each.seen_in}
+        self._recent = {each: records.archive.recent(each, _RECENT) for each in channel_ids}
+        self._standing: dict[Window, set[str]] = {}
+
+    def hides_note(self, note: Note) -> bool:
+        return self.is_erased(note) or any(map(self._consent.withholds, (*note.stamp.by, *note.stamp.about)))
+
+    def is_erased(self, note: Note) -> bool:
+        return self._hides_all or bool(self._traces and self._traces.in_note(note))
+
+    def hides_summary(self, summary: Summary) -> bool:
+        # One that was written after an opt-out had none of their words to go by.
+        wishes = map(self._consent.of, filter(self._consent.withholds, summary.participants))
+        is_withheld = any(w.forgetting or summary.time.timestamp() <= (w.out_since or 0) for w in wishes)
+        return self._hides_all or is_withheld or bool(self._traces and self._traces.in_summary(summary))
+
+    def _stands(self, term: str, window: Window | None) -> bool:
+        if window and window not in self._standing:
+            said = (each for each in self._recent.get(window[0], ()) if is_within(each.id, window))
+            terms = (terms_in(searchable(each)) | names_of(each.author) for each in said)
+            self._standing[window] = set().union(*terms)
+        return window is not None and term in self._standing[window]
