@@ -49,7 +49,7 @@ def stored(party):
 
 def test_a_log_is_searched_and_printed_without_control_characters(recall, log):
     assert recall("강남", "--log", log, "--limit", 1) == (
-        "2025-03-01 09:02 [trips/m2] mina: 회식은 금요일에 강남에서[2J\n"
+        "2025-03-01 09:02 [trips/m2] mina: 회식은 금요일에 강남에서\ufffd[2J\n"
     )
     assert recall("kayak", "--log", log) == "Nothing found.\n"
 

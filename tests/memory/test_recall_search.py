@@ -46,6 +46,15 @@ async def test_short_korean_words_are_found_whatever_their_particles(party, sear
     assert "회식은 금요일에 강남에서" in hit
 
 
+async def test_a_hit_brings_its_neighbours_unless_they_are_of_another_conversation(party, searched):
+    party.post(ALEX, "good night", where=GAMES)
+    party.clock.skip(3600)
+    party.post(JUN, "I booked the campsite", where=GAMES)
+    party.post(JUN, "Pine Hollow", where=GAMES)
+    hits = [line.split("): ")[1] for line in (await searched("campsite")).splitlines()]
+    assert hits == ["I booked the campsite", "Pine Hollow"]
+
+
 async def test_only_what_may_be_repeated_here_is_found_or_listed(party, searched):
     party.post(JUN, "locker 4471", where=MODS)
     party.post(JUN, "locker 5582", where=ELSEWHERE)

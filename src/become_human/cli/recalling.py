@@ -15,19 +15,22 @@ from zoneinfo import ZoneInfo
 from pydantic import BaseModel, ValidationError
 
 from become_human.cli.logs import start_logging
+from become_human.cli.printing import print_lines
 from become_human.cli.start import start
 from become_human.core.errors import Refusal
 from become_human.core.events import Message, Posted
-from become_human.core.prose import clipped, one_line
+from become_human.core.prose import clipped, printable
 from become_human.memory.question import Question
 from become_human.memory.search import DEEP, find, messages_of
 from become_human.replay.formats import read_log
 from become_human.store.archive import Archive
+from become_human.store.lines import encode
 from become_human.store.postings import Sieve
 from become_human.store.terms import searchable
 
 History = tuple[Archive, datetime]  # And the moment that "yesterday" is counted from.
 
+_EVENTS = "workspace/memory/events.jsonl"
 # Nobody is kept waiting here, and a stopped bot may have left much of its log unindexed.
 _DEPTH = replace(DEEP, unindexed=10_000, seconds=600)
 
@@ -60,10 +63,7 @@ async def logged(path: Path) -> AsyncIterator[History]:
     start_logging()
     messages = read_log(path)
     with TemporaryDirectory() as folder, closing(Archive(Path(folder), "log")) as archive:
-        for count, message in enumerate(messages, 1):
-            archive.append(Posted(message))
-            if count % 5000 == 0:
-                await _index(archive)
+        _write_events(Path(folder, _EVENTS), messages)
         await _index(archive)
         yield archive, datetime.fromtimestamp(max((message.at for message in messages), default=0), UTC)
 
@@ -71,7 +71,7 @@ async def logged(path: Path) -> AsyncIterator[History]:
 @asynccontextmanager
 async def stored(home_option: Path | None, guild_id: str | None) -> AsyncIterator[History]:
     home, settings = start(home_option)
-    known = sorted(log.parents[2].name for log in home.root.glob("guilds/*/workspace/memory/events.jsonl"))
+    known = sorted(log.parents[2].name for log in home.root.glob(f"guilds/*/{_EVENTS}"))
     if not known:
         raise Refusal(f"{home.root} holds no server's history yet. To search a file, use --log.")
     if (guild_id := guild_id or (known[0] if len(known) == 1 else "")) not in known:
@@ -106,13 +106,19 @@ async def answer(
                     raise Refusal("The server's index.sqlite3 is damaged. Remove it, and try again.")
                 hits = list(islice(messages_of(archive, found.hits), limit))
                 if as_json:
-                    print(json.dumps({"id": key, "hits": [message.id for message in hits]}))
-                    continue
-                if len(questions) > 1:
-                    print(_printable(f"# {text}"))
-                print("\n".join(_readable(message, now) for message in hits) or "Nothing found.")
+                    print_lines([json.dumps({"id": key, "hits": [message.id for message in hits]})])
+                else:
+                    heading = [f"# {text}"] if len(questions) > 1 else []
+                    lines = [_readable(message, now) for message in hits] or ["Nothing found."]
+                    print_lines(map(printable, heading + lines))
     except OSError as error:
         raise Refusal(f"The search could not be finished: {error}") from None
+
+
+def _write_events(path: Path, messages: Sequence[Message]) -> None:
+    path.parent.mkdir(parents=True)
+    with path.open("wb") as file:
+        file.writelines(encode(Posted(each), cursor, None) for cursor, each in enumerate(messages, 1))
 
 
 async def _index(archive: Archive) -> None:
@@ -124,9 +130,4 @@ async def _index(archive: Archive) -> None:
 def _readable(message: Message, now: datetime) -> str:
     when = datetime.fromtimestamp(message.at, now.tzinfo)
     said = f"{message.author.name}: {clipped(searchable(message), 300)}"
-    return _printable(f"{when:%Y-%m-%d %H:%M} [{message.channel_id}/{message.id}] {said}")
-
-
-def _printable(text: str) -> str:
-    """One line, without the control characters that would let a message steer the terminal."""
-    return "".join(filter(str.isprintable, one_line(text)))
+    return f"{when:%Y-%m-%d %H:%M} [{message.channel_id}/{message.id}] {said}"

@@ -16,7 +16,7 @@ REACH = 4  # Messages each way, in the same channel.
 NAMED = 2.0  # For a speaker or a date that the question names.
 
 _NEARBY = 0.5
-_HALVED_AFTER = 600  # Seconds between a message and its neighbour.
+_FADES_IN = 1800  # Seconds. Messages so far apart are not one conversation.
 _K1, _B = 1.2, 0.75  # BM25's usual values.
 _SMALLEST_HISTORY = 50  # In fewer messages, any word would look common.
 
@@ -78,9 +78,10 @@ def _reached(row: Row, places: Mapping[tuple[str, int | None], Row]) -> Iterator
     if row.seq is None:
         return
     for step in range(-REACH, REACH + 1):
-        if step and (near := places.get((row.channel_id, row.seq + step))):
+        near = places.get((row.channel_id, row.seq + step))
+        if step and near and (closeness := 1 - abs(near.at - row.at) / _FADES_IN) > 0:
             answers = step == 1 and row.asks and near.author_id != row.author_id
-            yield near, (1 if answers else _NEARBY) / (1 + abs(near.at - row.at) / _HALVED_AFTER)
+            yield near, closeness * (1 if answers else _NEARBY)
 
 
 def _favour(question: Question, row: Row, named: Collection[str]) -> float:
