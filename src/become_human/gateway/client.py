@@ -49,7 +49,7 @@ class Client(discord.AutoShardedClient):
 
     async def on_shard_connect(self, shard_id: int) -> None:
         self.live_shards.add(shard_id)
-        log.info("connected to Discord", shard=shard_id, name=str(self.user))
+        log.info("Connected to Discord", shard=shard_id, name=str(self.user))
 
     async def on_shard_resumed(self, shard_id: int) -> None:
         self.live_shards.add(shard_id)

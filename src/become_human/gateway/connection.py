@@ -71,7 +71,7 @@ class Connection:
         left, seconds = self._allowance["remaining"], self._allowance["reset_after"] / 1000
         if left < self._allowance["total"] / 2:
             pause = seconds / max(1, left // len(self.shard_ids))
-            log.warning("the bot has restarted very often today, so it waits", seconds=round(pause))
+            log.warning("The bot has restarted very often today, so it waits", seconds=round(pause))
             await asyncio.sleep(pause)
 
 

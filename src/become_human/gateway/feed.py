@@ -30,6 +30,7 @@ RESHAPING = (
     *("CHANNEL_CREATE", "CHANNEL_UPDATE", "CHANNEL_DELETE"),
     *("THREAD_CREATE", "THREAD_UPDATE", "THREAD_DELETE", "THREAD_LIST_SYNC"),
 )
+MOST_AT_ONCE = 100  # Events. More than this in one pile means that the bot is not keeping up.
 MOST_HELD = 500  # Events of one channel that wait for Discord to say what that channel is.
 
 
@@ -39,6 +40,7 @@ class Feed:
         self._lookups: set[asyncio.Task[None]] = set()
         self._library = dict(client._connection.parsers)
         self._arrived: set[int] = set()
+        self._in_this_turn = 0
         self._held: dict[str, list[tuple[str, Json]]] = {}
 
     def attach(self) -> None:
@@ -109,6 +111,7 @@ class Feed:
     def _receive(self, name: str, data: Json) -> None:
         if (guild := self._guild_of(data)) is None:
             return
+        self._count()
         channel_id = data["channel_id"]
         if (held := self._held.get(channel_id)) is not None:
             held.append((name, data))
@@ -120,6 +123,14 @@ class Feed:
             self._held[channel_id] = [(name, data)]
             self._lookups.add(lookup := asyncio.create_task(self._look_up(channel_id)))
             lookup.add_done_callback(self._lookups.discard)
+
+    def _count(self) -> None:
+        """Whatever has piled up in the socket is read in one turn of the event loop."""
+        if not self._in_this_turn:
+            asyncio.get_running_loop().call_soon(setattr, self, "_in_this_turn", 0)
+        self._in_this_turn += 1
+        if self._in_this_turn > MOST_AT_ONCE:
+            self._listener.fall_behind()
 
     async def _look_up(self, channel_id: str) -> None:
         try:
@@ -179,4 +190,4 @@ def _guarded(name: str, parse: Callable[[Json], None], data: Json) -> None:
     try:
         parse(data)
     except Exception:
-        log.exception("could not read an event from Discord", kind=name)
+        log.exception("Could not read an event from Discord", kind=name)

@@ -54,7 +54,7 @@ async def answer(interaction: discord.Interaction, listener: Listener) -> None:
     except (discord.HTTPException, *NETWORK_ERRORS) as error:
         # The text of a network error can hold the URL, and with it the interaction's token.
         cause = error.text if isinstance(error, discord.HTTPException) else type(error).__name__
-        log.warning("a command's response did not reach Discord", guild=caller.guild_id, cause=cause)
+        log.warning("A command's response did not reach Discord", guild=caller.guild_id, cause=cause)
 
 
 async def _ask(listener: Listener, data: Json, caller: Caller) -> Response:
@@ -69,7 +69,7 @@ async def _ask(listener: Listener, data: Json, caller: Caller) -> Response:
         options = {each["name"]: each["value"] for each in data.get("options", ())}
         return await listener.command(Invocation(data["name"], caller, options))
     except Exception:
-        log.exception("a command failed", guild=caller.guild_id, command=data.get("name", "button"))
+        log.exception("A command failed", guild=caller.guild_id, command=data.get("name", "button"))
         return Response(FAILED.say(caller.language))
 
 

@@ -33,7 +33,7 @@ async def register(client: discord.Client, commands: Sequence[Command]) -> None:
         if _by_name(held) != _by_name(wanted):
             await request(client, lambda: http.request(replacing, json=wanted))
     except ChatError as error:
-        log.warning("slash commands were not registered; the next start tries again", cause=str(error))
+        log.warning("Slash commands were not registered; the next start tries again", cause=str(error))
 
 
 def _entries(command: Command) -> Iterator[Json]:

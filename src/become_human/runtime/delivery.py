@@ -91,7 +91,7 @@ class Draft:
             except (Forbidden, Gone):
                 return
             except ChatError as error:
-                log.debug("could not show typing", channel=self._channel_id, error=str(error))
+                log.debug("Could not show typing", channel=self._channel_id, error=str(error))
             await self._clock.sleep(TYPING_SECONDS)
 
     async def _grow(self) -> None:
