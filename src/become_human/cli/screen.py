@@ -1,9 +1,11 @@
 """What the set-up and the doctor print. No line holds a secret, or a control code from someone's name."""
 
 import logging
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 
+from rich.cells import cell_len
 from rich.console import Console
 from rich.text import Text
 
@@ -15,11 +17,10 @@ _PLAIN_MARKS = {"✓": "+", "✗": "x"}
 
 class Screen:
     def __init__(self) -> None:
-        # The terminal wraps lines itself, so a link stays whole when it is clicked or copied.
         self._console = Console(soft_wrap=True, highlight=False)
 
     def line(self, text: str = "", style: str = "") -> None:
-        self._console.print(Text(self.fit(text), style))
+        self._console.print(Text(self._wrapped(text, ""), style))
 
     def heading(self, text: str) -> None:
         self.line(f"\n{text}", "bold")
@@ -28,11 +29,23 @@ class Screen:
         mark, style = _MARKS[kind]
         if not self._console.encoding.startswith("utf"):
             mark = _PLAIN_MARKS.get(mark, mark)
-        self._console.print(Text.assemble((mark, style), " ", self.fit(text).replace("\n", "\n  ")))
+        self._console.print(Text.assemble((mark, style), " ", self._wrapped(text, "  ")))
 
     def fit(self, text: str) -> str:
         shown = "".join(each for each in redact(text) if each == "\n" or each.isprintable())
         return shown.encode(self._console.encoding, "replace").decode(self._console.encoding)
+
+    def _wrapped(self, text: str, indent: str) -> str:
+        """Between words. Rich would also cut a link or a `command`, which must stay whole to be copied."""
+        rows, room = list[str](), self._console.width - len(indent)
+        for paragraph in self.fit(text).split("\n"):
+            rows.append("")
+            for word in re.findall(r" *(?:`[^`]*`|\S)+", paragraph):
+                if self._console.is_terminal and rows[-1] and cell_len(rows[-1] + word) > room:
+                    rows.append(word.lstrip())
+                else:
+                    rows[-1] += word
+        return f"\n{indent}".join(rows)
 
     @contextmanager
     def working(self, text: str) -> Iterator[None]:

@@ -7,8 +7,9 @@ from become_human.core.errors import Refusal
 def setup(*, home: HomeOption = None, local_servers: LocalServersOption = ()) -> None:
     """Connect Discord and a model, step by step, in Korean or English.
 
-    It checks each answer, and saves at the end. Run it again to change something: Enter keeps the present
-    value, and settings that it does not ask about stay as they are.
+    It checks each answer, and saves at the end.
+    Run it again to change something: Enter keeps the present value.
+    Settings that it does not ask about stay as they are.
     """
     import os
 

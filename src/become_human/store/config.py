@@ -49,7 +49,7 @@ def find_home(option: Path | None) -> tuple[Home, list[Refusal]]:
             faults.append(refusal)
 
     load(Path.cwd() / ".env")  # It may name the home.
-    home = _find(option)
+    home = home_named(option)
     for path in env_files(home)[1:]:
         load(path)
     return home, faults
@@ -120,7 +120,8 @@ def secret(env_name: str, what: str) -> str:
     return value
 
 
-def _find(option: Path | None) -> Home:
+def home_named(option: Path | None) -> Home:
+    """By the option, the environment as it now is, or the usual home's `runtime.rootDir`."""
     if named := option or os.environ.get("BECOME_HUMAN_HOME", "").strip():
         # A copy's `runtime.rootDir` still names the original, so it is not followed.
         return Home(full_path(named))

@@ -42,11 +42,11 @@ async def test_a_newcomer_goes_from_nothing_to_an_answered_mention(home, discord
 
         await until((home / "guilds" / guild["id"] / "names.json").exists, 60)
         discord.mention(general, discord.person("mina"))
-        await until(lambda: discord.posts(general))
+        await until(lambda: "안녕, 미나!" in [post["content"] for post in discord.posts(general)])
         terminal.process.send_signal(signal.SIGINT)
         assert await terminal.process.wait() == 0
 
-    assert [post["content"] for post in discord.posts(general)] == ["안녕, 미나!"]
+    assert model.asked("reply")[0].body["model"] == "tiny"
     config = (home / "config.json").read_text("utf-8")
     assert json.loads(config)["runtime"] == {"names": ["두부"]}
     assert (home / ".env").stat().st_mode & 0o777 == 0o600
@@ -64,9 +64,8 @@ async def test_stopping_half_way_writes_nothing(home, discord, key, status):
         await terminal.answer("paste): ", discord.token)
         await terminal.answer("Number [1]: ", "\x04" if key == "Ctrl-D" else "", end="")
         while key == "Ctrl-C" and "stopped" not in terminal.screen:
-            await asyncio.sleep(0.2)  # readline misses a signal that comes just before it waits.
-            if "stopped" not in terminal.screen:
-                terminal.process.send_signal(signal.SIGINT)
+            terminal.process.send_signal(signal.SIGINT)
+            await asyncio.sleep(0.5)  # readline misses a signal that comes just before it waits.
         await terminal.shows("No setting has changed")
         assert await terminal.process.wait() == status
 

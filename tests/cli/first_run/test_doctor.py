@@ -57,13 +57,16 @@ async def test_beside_a_running_bot_and_after_it_all_is_well_and_nothing_changes
     write_config(home, discord, model)
     os.environ.update(DISCORD_BOT_TOKEN=discord.token, OPENAI_API_KEY=KEY)
 
+    def answers():
+        return [post["content"] for post in discord.posts(general)].count("ok")
+
     async with Process(home, discord) as bot:
         await until((home / "guilds" / guild["id"] / "names.json").exists, 60)
         discord.mention(general, discord.person("mina"))
-        await until(lambda: discord.posts(general))
+        await until(lambda: answers() == 1)
         assert await examine(home) == 0
         discord.mention(general, discord.person("jun"))
-        await until(lambda: len(discord.posts(general)) == 2)
+        await until(lambda: answers() == 2)
         bot.process.terminate()
         await bot.ended()
     before, asked = contents(home), len(discord.requests)

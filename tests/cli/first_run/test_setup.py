@@ -8,11 +8,13 @@ import sys
 from importlib import import_module
 from pathlib import Path
 from string import Formatter
+from unittest import mock
 
 import pytest
 
 from become_human.cli import guide as package
 from become_human.cli.guide import guide
+from become_human.cli.guide.talk import Talk
 from become_human.cli.start import start
 from become_human.core.errors import Refusal
 from become_human.core.texts import Text
@@ -201,6 +203,18 @@ async def test_a_codex_login_is_made_and_proved(set_up, home, discord):
     assert "ABCD-1234" in screen and "gpt-6-luna answered" in screen and MARK not in screen
     assert config(home)["llm"] == {"codex": codex.settings, "model": "gpt-6-luna"}
     assert (home / "codex-auth.json").exists()
+
+
+async def test_it_names_another_home_in_its_advice_and_takes_no_key_from_the_usual_one(set_up, discord):
+    (usual := Path.home() / ".discord-bot-become-human-2").mkdir()
+    (usual / ".env").write_text("TAVILY_API_KEY=of-another-bot")
+    seen = []
+
+    with mock.patch.object(Talk, "warn", lambda *_, **values: seen.append((values, dict(os.environ)))):
+        await set_up(ENGLISH, discord.token, LATER, *AS_OFFERED)
+
+    [(advice, environment)] = seen
+    assert "become-human setup --home" in advice["setup"] and "TAVILY_API_KEY" not in environment
 
 
 async def test_input_that_ends_at_the_last_question_saves_nothing(set_up, home, discord):

@@ -50,6 +50,8 @@ async def examine(home_option: Path | None) -> int:
         with report.checking(title.lower()):
             check(report, home)
     report.sum_up()
+    if "discord" not in unsound and not os.environ.get(settings.discord.token_env):
+        report.screen.line("`become-human setup` connects Discord and a model, step by step.")
     return report.faults
 
 
@@ -57,7 +59,7 @@ def _check_settings(report: Report, home: Home, env_faults: list[Refusal]) -> No
     for fault in env_faults:
         report.fault(str(fault))
     if not os.path.lexists(home.config_path):
-        report.note("There is no config.json yet, so the defaults apply. `become-human setup` makes one.")
+        report.note("There is no config.json yet, so the defaults apply.")
         return
     with report.checking("config.json"):
         doubts = parse_settings(home.config_path)[1]

@@ -2,17 +2,17 @@
 
 import os
 import shlex
-from collections.abc import Mapping, Sequence, Set
+from collections.abc import Sequence, Set
 
 from become_human.cli.guide.identity import identify, machine_language
+from become_human.cli.guide.saving import save, warn_of_rivals
 from become_human.cli.guide.talk import Ended, Talk
 from become_human.cli.readiness import missing
 from become_human.core.errors import Refusal
 from become_human.core.settings import Settings
 from become_human.core.settings.base import Section
 from become_human.core.texts import Language, Text, language_of
-from become_human.store.amending import amend
-from become_human.store.config import env_files, find_home, read_settings, variables_in
+from become_human.store.config import home_named, read_settings
 from become_human.store.home import Home
 
 LANGUAGES: dict[Language, str] = {"ko": "한국어", "en": "English"}
@@ -27,19 +27,6 @@ IDENTITY = Text(ko="3/3  이름, 언어, 시간대", en="3/3  Name, language and
 LOADING = Text(ko="준비하는 중…", en="Getting ready…")
 STOPPED = Text(
     ko="설정을 그만뒀어요. 바뀐 설정은 없어요.", en="The set-up was stopped. No setting has changed."
-)
-SAVED = Text(ko="설정을 저장했어요: {path}", en="The settings are saved in {path}")
-SECRETS_SAVED = Text(
-    ko="토큰과 키는 본인만 읽을 수 있게 저장했어요: {path}",
-    en="Secrets are saved, for your eyes only, in {path}",
-)
-UNCHANGED = Text(ko="모두 그대로예요.", en="Everything stays as it was.")
-NOT_SAVED = Text(ko="저장하지 못했어요.\n{cause}", en="{cause}")
-RETRY = {True: Text(ko="다시 저장하기", en="Try again"), False: Text(ko="그만두기", en="Give up")}
-SHELL = Text(ko="환경 변수", en="the environment")
-OUTRANKED = Text(
-    ko="{name} 값이 다른 곳에도 있고, 다음 실행부터는 그 값이 우선해요. 거기서 지우세요: {place}",
-    en="{name} is also set in {place}, which wins at the next start. Remove it there.",
 )
 NO_MODEL = Text(
     ko="모델이 없으면 봇을 시작할 수 없어요. 준비되면 `{setup}` 명령을 실행하세요.",
@@ -69,13 +56,13 @@ def guide(
         talk.language = talk.choose(LANGUAGES, talk.language)
         talk.say(WELCOME)
         keys, secrets, name = _interview(talk, home, settings, local_servers, is_first)
-        _save(talk, home, keys, secrets)
+        save(talk, home, keys, secrets)
     except Ended:
         raise Refusal(f"\n{talk.words(STOPPED)}") from None
     except KeyboardInterrupt:
         talk.say(f"\n{talk.words(STOPPED)}")
         raise
-    _warn_of_rivals(talk, home, secrets, exported)
+    warn_of_rivals(talk, home, secrets, exported)
     os.environ.update(secrets)
     settings = read_settings(home.config_path, quietly=True)
     if any(missing(home, settings)):
@@ -120,35 +107,8 @@ def _changes(section: str, old: Section, new: Section) -> dict[str, object]:
     return {f"{section}.{key}": value for key, value in after.items() if key in changed}
 
 
-def _save(talk: Talk, home: Home, keys: Mapping[str, object], secrets: Mapping[str, str]) -> None:
-    talk.say("")
-    while True:
-        try:
-            amend(home, keys, secrets)
-            break
-        except Refusal as refusal:  # Discord shows a token only once, so the answers are held.
-            talk.fail(NOT_SAVED, cause=refusal)
-            if not talk.choose(RETRY):
-                raise
-    if keys:
-        talk.done(SAVED, path=home.config_path)
-    if secrets:
-        talk.done(SECRETS_SAVED, path=home.root / ".env")
-    if not (keys or secrets):
-        talk.done(UNCHANGED)
-
-
-def _warn_of_rivals(talk: Talk, home: Home, secrets: Mapping[str, str], exported: Set[str]) -> None:
-    nearest = env_files(home)[0]
-    for name, value in secrets.items():
-        if name in exported:
-            talk.warn(OUTRANKED, name=name, place=talk.words(SHELL))
-        if variables_in(nearest).get(name, value) != value:
-            talk.warn(OUTRANKED, name=name, place=nearest)
-
-
 def _command(home: Home, *words: str) -> str:
     """As this person would have to type it."""
     runner = ["uv", "run"] if "UV_RUN_RECURSION_DEPTH" in os.environ else []
-    option = [] if find_home(None)[0] == home else ["--home", str(home.root)]
+    option = [] if home_named(None) == home else ["--home", str(home.root)]
     return shlex.join([*runner, "become-human", *words, *option])

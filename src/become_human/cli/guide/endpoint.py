@@ -19,6 +19,7 @@ OPENAI, OPENROUTER = "https://api.openai.com/v1", "https://openrouter.ai/api/v1"
 KEY_ENVS = {OPENAI: "OPENAI_API_KEY", OPENROUTER: "OPENROUTER_API_KEY"}
 KEY_PAGES = {OPENAI: "https://platform.openai.com/api-keys", OPENROUTER: "https://openrouter.ai/keys"}
 
+WHOSE = Text(ko="어느 서비스의 키인가요?", en="Which service is the key for?")
 ELSEWHERE = Text(ko="다른 주소 입력하기", en="Another address")
 BACK = Text(ko="뒤로", en="Back")
 AGAIN = Text(ko="다시 찾기", en="Look again")
@@ -59,6 +60,7 @@ def by_key(talk: Talk, present: Model) -> Reached | None:
     """None, here and below, goes back to the choice of a way."""
     services: dict[str, Text | str] = {OPENAI: "OpenAI", OPENROUTER: "OpenRouter", "other": ELSEWHERE}
     is_other = present.base_url not in services
+    talk.say(WHOSE)
     url = talk.choose(services | {"back": BACK}, "other" if is_other else present.base_url)
     if url == "back":
         return None

@@ -27,7 +27,7 @@ _SEOUL = dict.fromkeys(("서울", "한국", "kst", "korea"), "Asia/Seoul")
 
 CALLED = Text(
     ko="봇은 멘션과 Discord 이름 말고도, 여기 적은 이름으로 부르면 대답해요. 여러 개면 쉼표로 나누세요.",
-    en="Besides a mention and its Discord name, it answers to the names given here. Commas part several.",
+    en="Besides its Discord name, it answers to the names given here. Separate several with commas.",
 )
 NAMES = Text(ko="이름", en="Name")
 LANGUAGE = Text(
