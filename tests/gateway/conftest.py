@@ -16,7 +16,7 @@ class Bot:
 
     def __init__(self, connection, commands):
         self.connection, self.chat, self.commands = connection, connection.chat, commands
-        self.told, self.asked = [], []
+        self.told, self.asked, self.is_behind = [], [], False
         self.response = Response("ok")
         self.serving = asyncio.create_task(connection.serve(self))
 
@@ -28,6 +28,9 @@ class Bot:
 
     def lose_thread(self, guild_id, thread_id):
         self.told.append(("lose_thread", thread_id))
+
+    def fall_behind(self):
+        self.is_behind = True
 
     def hear(self, event):
         self.told.append(event)

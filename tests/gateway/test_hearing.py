@@ -1,5 +1,6 @@
 from become_human.core.events import Author, Deleted, Edited, Embed, Poll, Posted, Quote, Reacted, Typing
 from become_human.core.guild import Kind, Overwrite
+from become_human.gateway import feed
 from standins.discord import until
 from standins.discord_world import FORUM, PRIVATE_THREAD, VIEW, overwrite
 
@@ -178,3 +179,15 @@ async def test_a_locale_counts_only_when_someone_chose_it(discord, start):
     bot = await start(arrivals=3)
 
     assert [bot.chat.guild(each["id"]).locale for each in guilds] == [None, "ko", "en-US"]
+
+
+async def test_a_pile_of_events_is_reported_and_all_of_it_heard(discord, bot, general, mina, monkeypatch):
+    monkeypatch.setattr(feed, "MOST_AT_ONCE", 5)
+    for number in range(10):
+        await bot.heard(discord.say(general, mina, f"one at a time {number}"))
+    assert not bot.is_behind
+
+    pile = [discord.say(general, mina, f"all at once {number}") for number in range(50)]
+    await bot.heard(pile[-1])
+
+    assert bot.is_behind and len(bot.messages) == 60

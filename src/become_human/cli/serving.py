@@ -1,6 +1,7 @@
 """Joins the bot to Discord and to its model. Whatever can be refused is checked before it identifies."""
 
 import asyncio
+import gc
 import signal
 import sys
 from collections.abc import Sequence
@@ -54,8 +55,16 @@ async def _serve(home: Home, settings: Settings, shards: Sequence[int], health_p
             console = serve_console(home, settings, port=settings.console.port, bot=bot)
             # Not through the log, which is kept and passed on: the link holds the console's token.
             print(f"The console is at {await stack.enter_async_context(console)}", flush=True)
+        _tune_python()
         log.info("Starting", home=str(home.root), model=settings.llm.model)
         await connection.serve(bot)
+
+
+def _tune_python() -> None:
+    # What was imported never becomes garbage, and going through it would stall the loop for 100 ms at a time.
+    gc.freeze()
+    # After each system call the loop waits this long for a thread that is indexing. The default is 5 ms.
+    sys.setswitchinterval(0.0005)
 
 
 def _for_shards(discord: Discord, shards: Sequence[int]) -> Discord:

@@ -38,6 +38,7 @@ class Cause(StrEnum):
     QUOTA = "quota"
     # It could not.
     NO_PERMISSION = "no_permission"
+    OVERLOADED = "overloaded"
     ERROR = "error"
 
 

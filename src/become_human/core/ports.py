@@ -87,6 +87,9 @@ class Listener(Protocol):
     def hear(self, event: Event) -> None:
         """Called in the order of arrival, the bot's own messages included. It never raises."""
 
+    def fall_behind(self) -> None:
+        """Events are arriving faster than they are heard."""
+
     async def command(self, invocation: Invocation) -> Response: ...
 
     async def click(self, click: Click) -> Response: ...

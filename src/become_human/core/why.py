@@ -52,6 +52,10 @@ _CAUSES = {
     "gate": Text(ko="설정 때문에 말을 아꼈어요.", en="A setting held it back."),
     "member_limit": Text(ko="짧은 시간에 너무 많이 불렸어요.", en="It was called too often in a short time."),
     "no_permission": Text(ko="이 채널에 글을 쓸 권한이 없어요.", en="It lacks a permission to post there."),
+    "overloaded": Text(
+        ko="메시지가 너무 몰려서 부르는 말에만 답하고 있었어요.",
+        en="More was arriving than it could look at, so it only answered calls.",
+    ),
     "error": Text(ko="오류가 나서 답하지 못했어요.", en="An error kept it from answering."),
     "budget": Text(ko="오늘 쓸 예산이 모자라요.", en="Too little of today's budget is left."),
     "quota": Text(

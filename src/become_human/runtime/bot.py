@@ -19,6 +19,7 @@ from become_human.turns.calls import call_in
 log = structlog.get_logger()
 
 _SYNC_SECONDS = 1
+_BREATH_SECONDS = 0.03  # The more servers are busy, the more goes into each transaction.
 _DISK_RETRY_SECONDS = 10
 _CATCH_UPS_AT_ONCE = 4
 
@@ -31,7 +32,6 @@ class Bot:
         self._seats: dict[str, Seat] = {}
         self._awake: dict[str, Seat] = {}  # Those that hold anything in memory.
         self._behind: set[str] = set()  # Those that lost events to a failing disk.
-        self._tending: set[str] = set()
         self._catching_up = asyncio.Semaphore(_CATCH_UPS_AT_ONCE)
 
     @property
@@ -59,6 +59,7 @@ class Bot:
     async def running(self) -> AsyncIterator["Bot"]:
         services = self.services
         await services.open()
+        services.timers.start(self._flush())
         services.timers.start(self._tend())
         services.timers.start(self._watch_disk())
         try:
@@ -72,13 +73,14 @@ class Bot:
 
     async def adopt(self, settings: Settings) -> None:
         """From the next message on. Raises `Refusal`, and changes nothing, if they cannot work."""
-        served, retention = set(self.guild_ids), self.services.settings.memory.retention_days
+        served, memory = set(self.guild_ids), self.services.settings.memory
         await self.services.adopt(settings)
         for guild_id in set(self.guild_ids) - served:
             self.arrive(guild_id)
-        if settings.memory.retention_days != retention:
+        if settings.memory != memory:
             for seat in filter(None, map(self.seat, served)):
-                seat.upkeep.erasing.start()
+                with self._failing_alone(seat.server.id):
+                    seat.upkeep.adopt()
 
     def arrive(self, guild_id: str) -> None:
         self._present.add(guild_id)
@@ -111,6 +113,9 @@ class Bot:
             else:
                 seat.hear(event)
 
+    def fall_behind(self) -> None:
+        self.services.load.fall_behind()
+
     async def command(self, invocation: Invocation) -> Response:
         seat = self.seat(invocation.caller.guild_id)
         if seat is None:
@@ -139,25 +144,26 @@ class Bot:
                 await seat.settle_in()
             seat.server.wake()
 
-    async def _tend(self) -> None:
-        """Syncs what was written in groups, and lets go of what has gone quiet."""
+    async def _flush(self) -> None:
+        """Makes what was logged durable, in groups."""
         while True:
             await self.services.clock.sleep(_SYNC_SECONDS)
             for guild_id, seat in list(self._awake.items()):
-                if guild_id in self._tending:
-                    continue
-                if seat.server.records.dirty:
-                    self._tending.add(guild_id)
-                    self.services.timers.start(self._sync(seat.server))
-                    continue
                 with self._failing_alone(guild_id):
-                    if seat.doze():
-                        del self._awake[guild_id]
+                    await seat.server.records.archive.flush()
 
-    async def _sync(self, server: Server) -> None:
-        with self._failing_alone(server.id):
-            await server.sync()
-        self._tending.discard(server.id)
+    async def _tend(self) -> None:
+        """Brings one server's databases up to date at a time, and lets go of what has gone quiet."""
+        while True:
+            await self.services.clock.sleep(_SYNC_SECONDS)
+            for guild_id, seat in list(self._awake.items()):
+                with self._failing_alone(guild_id):
+                    if not seat.server.records.dirty:
+                        if seat.doze():
+                            self._awake.pop(guild_id, None)
+                    elif not (self.services.load.is_behind or seat.upkeep.erasing.chore.busy):
+                        await seat.server.sync()
+                        await asyncio.sleep(_BREATH_SECONDS)
 
     async def _watch_disk(self) -> None:
         """What could not be stored is still on Discord, so it is fetched as after any other gap."""

@@ -77,7 +77,15 @@ class Ears:
             if room.has_answered(original.id):
                 return
             room.signal(Withdrawn(original.id))
-        self.tell(message)
+        if self._is_shed(room, message):
+            self.server.record(message.channel_id, Outcome((message.id,), Cause.OVERLOADED))
+        else:
+            self.tell(message)
+
+    def _is_shed(self, room: Room, message: Message) -> bool:
+        """Scoring a message costs more than storing it. But any line may bear on a coming answer."""
+        is_answering = room.state.calls or room.state.plan or room.state.answer
+        return self.server.services.load.is_behind and not (is_answering or call_in(message, self.server.me))
 
     def _reacted(self, event: Reacted) -> None:
         me_id = self.server.guild.me.id

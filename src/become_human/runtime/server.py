@@ -2,7 +2,6 @@
 
 import asyncio
 from collections.abc import Callable
-from dataclasses import replace
 from functools import lru_cache
 
 from become_human.core.allowance import Allowance
@@ -15,7 +14,6 @@ from become_human.core.texts import Language, language_of
 from become_human.memory.notes import SOUL, owners_words
 from become_human.memory.view import View
 from become_human.runtime.services import Services
-from become_human.store.changes import withdrawal_of
 from become_human.store.names import note_names
 from become_human.store.records import Records
 from become_human.turns.calls import call_in, names_in
@@ -27,7 +25,6 @@ class Server:
         self.services, self.id, self._on_use = services, guild_id, on_use
         self.records = Records(services.home.guild(guild_id), guild_id)
         self.answers = Allowance(most=40, seconds=600)
-        self.on_withdrawal: Callable[[], None] = lambda: None  # After a deletion or an edit is logged.
         self._audiences: Audiences | None = None
         self._named: Guild | None = None
 
@@ -43,9 +40,7 @@ class Server:
 
     @property
     def me(self) -> Me:
-        me = self.guild.me
-        given = (*me.names, *self.services.settings.runtime.names)
-        return replace(me, names=_names(given, self.records.workspace.read(SOUL)))
+        return _named(self.guild.me, self.services.settings.runtime.names, self.records.workspace.read(SOUL))
 
     @property
     def rules(self) -> Rules:
@@ -78,11 +73,7 @@ class Server:
         """Logs an event, and says whether it was news."""
         self.wake()
         admitted = self.records.state.consent.admit(event, self.records.archive.message)
-        if not (admitted and self.records.archive.append(admitted)):
-            return False
-        if withdrawal_of(admitted):
-            self.on_withdrawal()
-        return True
+        return admitted is not None and self.records.archive.append(admitted)
 
     def record(self, channel_id: str, outcome: Outcome) -> None:
         self.wake()
@@ -108,5 +99,5 @@ class Server:
 
 
 @lru_cache(maxsize=256)
-def _names(given: tuple[str, ...], soul: str) -> tuple[str, ...]:
-    return tuple(dict.fromkeys((*given, *names_in(owners_words(soul)))))
+def _named(me: Me, given: tuple[str, ...], soul: str) -> Me:
+    return Me(me.id, tuple(dict.fromkeys((*me.names, *given, *names_in(owners_words(soul))))))

@@ -9,6 +9,7 @@ from become_human.core.outcomes import Cause
 from become_human.core.ports import Chat, ChatError, Clock
 from become_human.core.settings import Settings
 from become_human.models.pool import Models
+from become_human.runtime.load import Load
 from become_human.runtime.tasks import Tasks
 from become_human.store.disk import Disk
 from become_human.store.home import Home
@@ -20,7 +21,7 @@ from become_human.tools.mcp import McpServers
 class Services:
     def __init__(self, *, home: Home, settings: Settings, chat: Chat, models: Models, clock: Clock) -> None:
         self.home, self.settings, self.chat, self.models, self.clock = home, settings, chat, models, clock
-        self.habits, self.disk = Habits(), Disk(home.root)
+        self.habits, self.disk, self.load = Habits(), Disk(home.root), Load(clock)
         self.outcomes: Counter[Cause] = Counter()
         self.tasks = Tasks()  # Work under way.
         self.timers = Tasks()  # What waits for its time, and the syncing of files.

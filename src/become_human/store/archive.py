@@ -56,6 +56,7 @@ class Archive:
         self._unflushed = False
         self._syncing = asyncio.Lock()
         self._tombstones = Tombstones()
+        self.on_unswept: Callable[[], None] = lambda: None  # When there is new work for a sweep.
 
     @property
     def dirty(self) -> bool:
@@ -89,6 +90,10 @@ class Archive:
 
     def recent(self, channel_id: str, limit: int) -> list[Message]:
         """The channel's last messages as they stand now, oldest first."""
+        return list(filter(None, map(self._screen, self.unscreened(channel_id, limit))))
+
+    def unscreened(self, channel_id: str, limit: int) -> list[Message]:
+        """Also those that are set aside. It is for keeping the log true, never for a model."""
         if limit <= 0:
             return []
         ledger = self._ledger or self._open()
@@ -96,7 +101,7 @@ class Archive:
             self._windows.clear()
         messages = self._windows.recent(channel_id, limit, ledger.newest)
         self._windows_whole = ledger.whole
-        return list(filter(None, map(self._screen, messages)))
+        return messages
 
     def message(self, message_id: str) -> Message | None:
         message = self._open().find([message_id]).get(message_id)
@@ -123,7 +128,7 @@ class Archive:
         return not ledger.whole or bool(ledger.unswept(1)) or patches.are_unfinished(self._log.path)
 
     def erased(self) -> list[Erased] | None:
-        """What was deleted or edited away, and is not swept yet. None if that is too much to go through."""
+        """What was deleted or edited away, and is not swept yet. None if that cannot be told just now."""
         return self._tombstones.erased(self._open())
 
     async def sweep(self, work: Callable[[Broom], T]) -> T:
@@ -136,6 +141,8 @@ class Archive:
                 if patches.are_unfinished(self._log.path):
                     ledger.do_without_index(Damaged("a sweep was cut short"))
                     await asyncio.to_thread(self._mend)
+                if not ledger.size:  # Nothing else makes an index for an empty log.
+                    await ledger.index_more()
                 if ledger.indexed < min(end, ledger.size):
                     raise Unindexed("the index is still being built")
                 return await asyncio.to_thread(work, Broom(self._log, self._index))
@@ -147,18 +154,24 @@ class Archive:
                 self._windows.clear()
                 self._tombstones = Tombstones()
 
+    async def flush(self) -> None:
+        """Makes the log durable."""
+        if self._unflushed:
+            self._unflushed = False
+            try:
+                await in_background(self._log.flush)
+            except BaseException:
+                self._unflushed = True
+                raise
+
     async def sync(self) -> None:
-        """Make the log durable and index it. A long build stops after `SYNC_SECONDS`, and stays dirty."""
+        """Flushes the log and indexes it. A long build stops after `SYNC_SECONDS`, and stays dirty."""
         async with self._syncing:
-            if self._unflushed:
-                self._unflushed = False
-                try:
-                    await in_background(self._log.flush)
-                except BaseException:
-                    self._unflushed = True
-                    raise
+            await self.flush()
             ledger, deadline = self._open(), time.monotonic() + SYNC_SECONDS
             end = ledger.size  # Later lines wait for the next round, so that they go in a group.
+            if not ledger.indexed and self.needs_sweep:  # A new index lists every old tombstone again.
+                self.on_unswept()
             while ledger is self._ledger and ledger.indexed < end:
                 await ledger.index_more()
                 if time.monotonic() >= deadline:
@@ -183,10 +196,11 @@ class Archive:
             self._index.start_over()
 
     def _write(self, ledger: Ledger, event: LoggedEvent, author_id: str | None) -> None:
-        if withdrawn := withdrawal_of(event):
-            self._tombstones.add(withdrawn)
         ledger.append(event, author_id)
         self._unflushed = True
+        if withdrawn := withdrawal_of(event):
+            self._tombstones.add(withdrawn)
+            self.on_unswept()
 
     def _post(self, ledger: Ledger, message: Message) -> None:
         if message.reply_to:

@@ -17,7 +17,7 @@ from become_human.store.database import Database, Tables
 
 KEPT_SECONDS = 30 * 86400
 KEPT_OUTCOMES = 20_000
-_WORDED_BY_CODE = {Cause.GATE, Cause.LOW_ATTENTION, Cause.NO_PERMISSION}
+WORDED_BY_CODE = {Cause.GATE, Cause.MODE, Cause.LOW_ATTENTION, Cause.NO_PERMISSION}
 
 
 @dataclass(frozen=True, slots=True)
@@ -86,7 +86,7 @@ class Outcomes(Tables):
         keys = [
             (key,)
             for key, cause, detail, at, ids in rows
-            if cause not in _WORDED_BY_CODE and doomed(Outcome(json.loads(ids), Cause(cause), detail), at)
+            if cause not in WORDED_BY_CODE and doomed(Outcome(json.loads(ids), Cause(cause), detail), at)
         ]
         if keys:
             with self._writing() as db:

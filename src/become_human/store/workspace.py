@@ -57,9 +57,7 @@ class Workspace:
 
     def read(self, relative_path: str) -> str:
         """A file's text as it is now. One that cannot be read is "", with one warning."""
-        if (as_written := PureWindowsPath(relative_path)).anchor or ".." in as_written.parts:
-            raise ValueError(f"{relative_path!r} is not inside the workspace")
-        path = self.root / relative_path
+        path = _inside(self.root, relative_path)
         try:
             try:
                 return _text_of(path)
@@ -128,6 +126,14 @@ def _templates_in(folder: Path) -> dict[str, bytes]:
     return {
         file.as_posix(): (folder / file).read_bytes() for file in files if "__pycache__" not in file.parts
     }
+
+
+@functools.lru_cache(maxsize=_CACHED_FILES)
+def _inside(root: Path, relative_path: str) -> Path:
+    """Cached, as SOUL.md is read for every message, and making its path costs more than that."""
+    if (as_written := PureWindowsPath(relative_path)).anchor or ".." in as_written.parts:
+        raise ValueError(f"{relative_path!r} is not inside the workspace")
+    return root / relative_path
 
 
 def _skill_of(name: str) -> str | None:

@@ -43,7 +43,7 @@ _REACH = 40  # How far from a name its context lies.
 
 def addresses(words: str, name: str) -> bool:
     """Both are folded, as `own_words` leaves them."""
-    for found in re.finditer(rf"(?<!{_LETTER}){re.escape(name)}", words):
+    for found in re.finditer(rf"(?<!{_LETTER}){re.escape(name)}", words) if name in words else ():
         start, end = found.span()
         # A cut is marked as a word, lest it pass for the start of the message.
         before = words[:start] if start <= _REACH else "_" + words[start - _REACH : start]

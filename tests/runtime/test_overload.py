@@ -1,0 +1,43 @@
+"""With too much to do, it stores every message, answers every call, and sheds the looks."""
+
+import asyncio
+
+from become_human.core.outcomes import Cause
+from become_human.runtime import load
+from standins.model import Say
+from standins.party import ALEX, GAMES, GENERAL, HARU, JUN, MINA, until, verdict
+
+
+async def test_while_it_is_behind_a_call_is_answered_and_a_follow_up_only_stored(party, monkeypatch):
+    monkeypatch.setattr(load, "_RECOVERY_SECONDS", 600)
+    await party.start()
+    await party.ask()
+
+    party.bot.fall_behind()
+    shed = await party.say(JUN, "and what about Friday?")
+    asked = await party.ask("well?", author=ALEX)
+
+    assert party.outcome(shed).cause is Cause.OVERLOADED and not party.model.asked("decide")
+    assert "what about Friday" in asked.prompt
+
+    party.clock.skip(601)
+    await party.say(JUN, "and Saturday?")
+    assert party.model.asked("decide")
+
+
+async def test_looks_do_not_pile_up_behind_a_slow_model(party, monkeypatch):
+    monkeypatch.setattr(load, "MOST_LOOKS", 1)
+    await party.start()
+    for where in (GENERAL, GAMES):
+        await party.ask(where=where)
+    party.model.script("decide", Say(verdict("silent"), hold=(slow := asyncio.Event())))
+
+    party.post(MINA, "and Friday?")
+    await until(lambda: party.model.asked("decide"))
+    second = party.post(MINA, "and Saturday?", where=GAMES)
+    await until(lambda: party.server.records.state.outcomes.of(second.id))
+    party.post(JUN, f"@{HARU.name} hello?", where=GAMES)
+    await until(lambda: len(party.posts(GAMES)) == 2)
+    slow.set()
+
+    assert party.outcome(second).cause is Cause.OVERLOADED
