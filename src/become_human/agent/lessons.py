@@ -103,8 +103,8 @@ class Marking:
                 path, evidence = profile_path(member_id), own
         if not (self._may_change(path, evidence) and gist(add.note) and self._is_fit(plain(add.note))):
             return None
-        evidence = evidence[-_MOST_EVIDENCE:]
-        note = note_for(self._view, path, add.note, evidence, self._excerpt.messages, about)
+        evidence, beside = evidence[-_MOST_EVIDENCE:], (note for _, note in self._notes.values())
+        note = note_for(self._view, path, add.note, evidence, self._excerpt.messages, about, beside)
         own_words = "" if note.stamp.about else " ".join(message.text for message in evidence)
         return None if is_guess(add.note, own_words) else (path, note)
 

@@ -1,5 +1,6 @@
 """What a reminder is, and when it falls due. Times are read on the wall clock of one time zone."""
 
+import re
 from dataclasses import dataclass
 from datetime import datetime, tzinfo
 from typing import Protocol
@@ -9,6 +10,7 @@ from cronsim import CronSim, CronSimError
 from become_human.core.errors import Declined
 from become_human.core.events import Message
 
+BELL = "⏰"  # How a delivered reminder starts.
 _MOST_YEARS = 5
 _LONGEST_CRON = 100
 
@@ -36,6 +38,12 @@ class Reminders(Protocol):
 
     def cancel(self, member_id: str, reminder_id: int) -> bool:
         """Whether that member had such a reminder."""
+
+
+def reminded_by(message: Message) -> str:
+    """The id of the member whose reminder this post delivers, or nothing."""
+    found = message.author.is_bot and re.match(rf"{BELL} <@(\d+)>", message.raw or message.text)
+    return found[1] if found else ""
 
 
 def due_at(local_time: str, now: float, zone: tzinfo) -> int:

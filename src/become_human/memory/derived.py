@@ -25,6 +25,7 @@ REWRITTEN_FOR = 7 * 86_400  # Seconds. An older summary is not worth paying for 
 
 
 def drop(records: Records, notebook: Notebook, traces: Traces | TracesOfMember, now: float) -> None:
+    records.erasures += 1
     drop_notes(records, notebook, traces.in_note)
     history_of(records.folder).drop(
         traces.in_summary, again=lambda each: bool(each.window and each.window.last_at > now - REWRITTEN_FOR)
@@ -63,9 +64,9 @@ def drop_notes(records: Records, notebook: Notebook, doomed: Callable[[Note], bo
 def drop_work_of(records: Records, member_id: str) -> None:
     """What a member had the bot make. Whatever an admin approved belongs to the server, and stays."""
     Agenda(records.state.database).drop_member(member_id)
-    records.proposals.drop_if(lambda each: each.member_id == member_id)
     theirs = [origin for origin in records.origins.all() if origin.member_id == member_id]
     gone = {profile_path(member_id).casefold(), *(origin.path for origin in theirs if origin.channel_id)}
+    records.proposals.drop_if(lambda each: each.member_id == member_id or each.path.casefold() in gone)
     records.journal.revise(lambda each: None if each.path.casefold() in gone else each)
     for origin in theirs:
         if origin.channel_id:

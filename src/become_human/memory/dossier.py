@@ -11,7 +11,7 @@ from become_human.core.errors import Declined
 from become_human.core.events import Deleted, Edited, Message, Posted
 from become_human.core.ports import Clock
 from become_human.memory.notebook import Notebook
-from become_human.memory.notes import LEGACY, as_shown, profile_path
+from become_human.memory.notes import as_shown, profile_path
 from become_human.store.aliases import names_of_member
 from become_human.store.changes import after
 from become_human.store.lines import iso, subject_of
@@ -36,13 +36,13 @@ def pack_member(bundle: ZipFile, folder: Path, member_id: str) -> None:
     """It is for the member's own eyes, so it has nobody else's words from a channel they may not read."""
     with closing(Records(folder, folder.name)) as records:
         notebook, messages = Notebook(records, Clock()), _messages(records, member_id)
-        readable = {LEGACY, *(message.channel_id for message in messages)}
+        readable = {message.channel_id for message in messages}
         notes = [
             note
             for path in notebook.pages()
             for note in notebook.notes(path)
             if member_id in (*note.stamp.by, *note.stamp.about)
-            if note.stamp.by == (member_id,) or note.stamp.source in readable
+            if note.stamp.by == (member_id,) or note.stamp.sources <= readable
         ]
         held = {
             "names": sorted(names_of_member(records.workspace.root / "users" / member_id)),

@@ -29,8 +29,8 @@ class Eraser:
 
     @property
     def has_work(self) -> bool:
-        forgetting = any(wish.forgetting for wish in self._consent.wishes.values())
-        return forgetting or self._records.archive.needs_sweep or bool(self._marks.get(_UNSCRUBBED))
+        archive = self._records.archive
+        return self._consent.is_forgetting or archive.needs_sweep or bool(self._marks.get(_UNSCRUBBED))
 
     def forget(self, member_id: str, now: float) -> None:
         """Views honour it at once, and the next sweep carries it out."""

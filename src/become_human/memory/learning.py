@@ -11,7 +11,9 @@ from become_human.core.prose import clipped, one_line
 from become_human.memory.notebook import Amendment, Stale
 from become_human.memory.notes import GROUP, MEMORY, SOUL, Note, Stamp, plain, profile_path
 from become_human.memory.screening import gist
+from become_human.memory.traces import naming, rare_words
 from become_human.memory.view import View
+from become_human.store.terms import searchable, terms_in
 
 LONGEST_NOTE = 400
 _LEARNED_CHARS = 3000  # With their stamps, which makes about ten notes.
@@ -25,12 +27,17 @@ def note_for(
     evidence: Sequence[Message],
     window: Sequence[Message],
     about: Iterable[str] = (),
+    beside: Iterable[Note] = (),
 ) -> Note:
-    """Anywhere but in the speaker's own profile, a note is a claim, and says whose."""
+    """Anywhere but in the speaker's own profile, a note is a claim, and says whose.
+
+    The model was shown `window`, and the notes `beside` it.
+    """
     speakers = {message.author.id: message.author.name for message in evidence}
     words = clipped(plain(one_line(words)), LONGEST_NOTE)
     people = {person for message in window for person in (message.author, *message.mentions)}
-    named = (person.id for person in people if person.name.casefold() in words.casefold())
+    named = (person.id for person in people if person.name and naming([person.name]).search(words))
+    via, using = _lenders(words, evidence, window, beside)
     mentioned = (person.id for message in evidence for person in message.mentions)
     stamp = Stamp(
         view.channel_id,
@@ -39,6 +46,8 @@ def note_for(
         about=tuple(sorted({*about, *named, *mentioned} - {*speakers, view.guild.me.id})),
         said=tuple(dict.fromkeys(message.id for message in evidence)),
         window=(window[0].id, window[-1].id),
+        via=tuple(sorted(via)),
+        using=tuple(sorted(using - {*speakers, view.guild.me.id})),
     )
     if [path] == [profile_path(member_id) for member_id in speakers]:
         return Note.of(words, stamp)
@@ -71,6 +80,29 @@ async def confirm(view: View, shown: Sequence[Message]) -> None:
             raise Stale("A message was edited or deleted meanwhile, so nothing was saved.")
         if number % _BETWEEN_BREATHS == 0:
             await asyncio.sleep(0)
+
+
+def _lenders(
+    words: str, evidence: Sequence[Message], window: Sequence[Message], beside: Iterable[Note]
+) -> tuple[set[str], set[str]]:
+    """The channels and the members that a note has rare words from. A model's citing may leave them out."""
+    cited = terms_in("\n".join(map(searchable, evidence)))
+    if not (wanted := {word for word in rare_words(words) if not word <= cited}):
+        return set(), set()
+
+    def lent(text: str) -> set[frozenset[str]]:
+        terms = terms_in(text)
+        return {word for word in wanted if word <= terms}
+
+    said = [(each.author.id, lent(searchable(each))) for each in window]
+    wanted -= set().union(*(found for _, found in said))
+    said += [(quote.author_id, lent(quote.text)) for each in window if (quote := each.reply_to)]
+    stamps = [note.stamp for note in beside if lent(plain(note.text))]
+    members = {member_id for member_id, found in said if found and member_id}
+    return (
+        {source for stamp in stamps for source in (stamp.source, *stamp.via)},
+        members.union(*((*stamp.by, *stamp.using) for stamp in stamps)),
+    )
 
 
 def _words(message: Message) -> tuple[str, str]:

@@ -87,6 +87,10 @@ class Notebook:
 
     async def undo(self, key: int, *, by: str) -> Change:
         """Raises `Stale` if it is gone, undone already, or the file has changed since."""
+        async with self._records.writing:  # From the reading on, or it could bring back what is being erased.
+            return await asyncio.to_thread(self._undo, key, by)
+
+    def _undo(self, key: int, by: str) -> Change:
         change = self._records.journal.get(key)
         if change is None or change.undone:
             raise Stale("That change is no longer there to undo.")
@@ -97,10 +101,10 @@ class Notebook:
             return change.before
 
         if change.whole:
-            await self.replace(change.path, restore, by=by, channel_id=change.channel_id)
+            self._replace(change.path, restore, by, change.channel_id)
         else:
             went, came = notes_in(change.before or ""), notes_in(change.after or "")
-            await self.amend(change.path, add=went, retire=came, by=by, channel_id=change.channel_id)
+            self._amend(Amendment(change.path, add=went, retire=came), by, change.channel_id)
         self._records.journal.revise(lambda each: replace(each, undone=True) if each.id == key else each)
         return change
 

@@ -10,6 +10,7 @@ A line without one is the owner's. One whose stamp is damaged is shown nowhere, 
 import re
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 
 from become_human.core.prose import one_line, without_comments
 
@@ -19,10 +20,11 @@ LEGACY = "legacy"  # The source of what the TypeScript bot learned. It did not s
 _LEARNED = "## Learned"
 _STAMP = re.compile(
     r"<!-- from=(?P<source>\w+)(?: day=(?P<day>\d{4}-\d\d-\d\d))?(?: by=(?P<by>[\w,]+))?"
-    r"(?: about=(?P<about>[\w,]+))?(?: said=(?P<said>[\w,]+))?(?: window=(?P<first>\w+)-(?P<last>\w+))? -->"
+    r"(?: about=(?P<about>[\w,]+))?(?: said=(?P<said>[\w,]+))?(?: window=(?P<first>\w+)-(?P<last>\w+))?"
+    r"(?: via=(?P<via>[\w,]+))?(?: using=(?P<using>[\w,]+))? -->"
 )
 # Not in a link's query, which may well have a `from=` of its own.
-_FIELD = re.compile(r"(?<![\w?&])(?:from|day|by|about|said|window) ?=", re.IGNORECASE)
+_FIELD = re.compile(r"(?<![\w?&])(?:from|day|by|about|said|window|via|using) ?=", re.IGNORECASE)
 _ATTRIBUTION = re.compile(r"^(?:According to [^:]{1,200}|[^:]{1,200}의 말에 따르면): ")
 _BULLET = re.compile(r"\s*(?:[-*+]|\d{1,3}[.)])\s+")
 
@@ -44,11 +46,19 @@ class Stamp:
     about: tuple[str, ...] = ()  # Other members whom the note concerns.
     said: tuple[str, ...] = ()  # The evidence.
     window: tuple[str, str] | None = None  # The first and last message that the model was shown.
+    via: tuple[str, ...] = ()  # The sources of other notes that it took a rare word from.
+    using: tuple[str, ...] = ()  # Who said a rare word of it that the evidence lacks.
+
+    @property
+    def sources(self) -> set[str]:
+        """The channels whose audience it follows."""
+        return {self.source, *self.via} - {LEGACY}
 
     def __str__(self) -> str:
-        lists = {"by": self.by, "about": self.about, "said": self.said}
-        fields = {"from": self.source, "day": self.day} | {key: ",".join(ids) for key, ids in lists.items()}
-        fields["window"] = "-".join(self.window or ())
+        fields = {"from": self.source, "day": self.day}
+        fields |= {"by": ",".join(self.by), "about": ",".join(self.about), "said": ",".join(self.said)}
+        fields |= {"window": "-".join(self.window or ()), "via": ",".join(self.via)}
+        fields["using"] = ",".join(self.using)
         return f"<!-- {' '.join(f'{key}={value}' for key, value in fields.items() if value)} -->"
 
 
@@ -81,9 +91,10 @@ class Entry:
     damaged: bool = False
 
 
-def entries(page: str) -> list[Entry]:
+@lru_cache(maxsize=64)
+def entries(page: str) -> tuple[Entry, ...]:
     """Joining their `raw` with newlines gives the page back."""
-    return [_entry(raw) for raw in _unwrapped(page.split("\n"))]
+    return tuple(map(_entry, _unwrapped(page.split("\n"))))
 
 
 def notes_in(page: str) -> list[Note]:
@@ -139,11 +150,15 @@ def _entry(raw: str) -> Entry:
     words, opening, rest = one_line(raw).partition("<!--")
     if not (found := _STAMP.fullmatch(opening + rest)):
         return Entry(raw, damaged=True)
-    by, about, said = (tuple(found[key].split(",")) if found[key] else () for key in ("by", "about", "said"))
+    by, about, said, via, using = (
+        tuple(found[key].split(",")) if found[key] else () for key in ("by", "about", "said", "via", "using")
+    )
     window = (found["first"], found["last"]) if found["first"] else None
     bullet = _BULLET.match(words)
     text = words[bullet.end() if bullet else 0 :].strip()
-    return Entry(raw, Note(text, Stamp(found["source"], found["day"] or "", by, about, said, window)))
+    return Entry(
+        raw, Note(text, Stamp(found["source"], found["day"] or "", by, about, said, window, via, using))
+    )
 
 
 def _looks_stamped(raw: str) -> bool:

@@ -26,7 +26,8 @@ _FILLER = frozenset({"a", "an", "the", "is", "are", "really", "very", "also", "�
 _ENDING = re.compile(
     r"(?<=\w)(?:입니다|합니다|습니다|이다|한다|해요|어요|[은는이가을를에다음함임요])$|(?<=\w{3})s$"
 )
-_CODE = re.compile(r"[a-z0-9]{4,}")
+# Not a year, which a model works out from "next month".
+_CODE = re.compile(r"(?<![a-z0-9])(?!20\d\d(?![a-z0-9]))[a-z0-9]{4,}")
 
 
 def without_secrets(text: str) -> str:

@@ -14,7 +14,8 @@ from become_human.store.erased import Erased, telling_terms
 from become_human.store.history import Summary
 from become_human.store.terms import words_in
 
-_LONG_WORD = 8
+_RARE = re.compile(r".{8}|\d\d\d|\D\d")
+_PARTICLE = r"(?:이?[은는이가을를의와과도랑]|이?에게|이?한테|님\w*)?(?!\w)"
 
 
 @dataclass(frozen=True, slots=True)
@@ -34,9 +35,10 @@ class Traces:
             return True
         # A model sees older notes and recalled messages too, and may have copied from those. Ordinary
         # words would turn up by chance.
-        earlier = [each for each in self.erased if _order(each.message_id) <= _order(stamp.window[1])]
-        rare = {term for term in _stems(words) if len(term) >= _LONG_WORD or re.search(r"\d\d\d|\D\d", term)}
-        return self._has_own_word(rare, earlier, None)
+        last = _order(stamp.window[1])
+        return self._has_rare_word(
+            words, [e for e in self.erased if stamp.via or _order(e.message_id) <= last]
+        )
 
     def in_summary(self, summary: Summary) -> bool:
         written_at = summary.time.timestamp()
@@ -46,16 +48,16 @@ class Traces:
             has_word = self._has_own_word(_terms(summary.summary), covered, window)
         else:
             covered = [each for each in self._inherited() if _may_cover(summary, each)]
-            has_word = self._has_own_word(_stems(summary.summary), covered, None)
+            has_word = self._has_stem(summary.summary, covered)
         return has_word or any(written_at <= (each.deleted_at or -1) for each in covered)
 
     def in_text(self, text: str, cites: Collection[str] = (), written_at: float = float("inf")) -> bool:
         """For text that has no window, and so is held against all that stands in the server."""
         earlier = [each for each in self.erased if each.said_at <= written_at]
-        return self._cited(cites) or self._has_own_word(_stems(text), earlier, None)
+        return self._cited(cites) or self._has_stem(text, earlier)
 
     def in_inherited(self, text: str, cites: Collection[str] = ()) -> bool:
-        return self._cited(cites) or self._has_own_word(_stems(text), self._inherited(), None)
+        return self._cited(cites) or self._has_stem(text, self._inherited())
 
     def _inherited(self) -> list[Erased]:
         # That bot logged its answers as they grew, so each looks like an edit that lost half a word.
@@ -72,6 +74,13 @@ class Traces:
             if any(channel_id == window[0] and is_within(key, window) for channel_id, key in each.seen_in)
         ]
 
+    def _has_stem(self, text: str, erased: Sequence[Erased]) -> bool:
+        return self._has_own_word(_stems(text), erased, None) or self._has_rare_word(text, erased)
+
+    def _has_rare_word(self, text: str, erased: Sequence[Erased]) -> bool:
+        shared = (word for word in rare_words(text) if any(word <= each.terms for each in erased))
+        return any(not self.stands(term, None) for word in shared for term in word)
+
     def _has_own_word(self, terms: set[str], erased: Iterable[Erased], window: Window | None) -> bool:
         shared = set().union(*(terms & each.terms for each in erased))
         return any(not self.stands(term, window) for term in shared)
@@ -81,12 +90,7 @@ class TracesOfMember:
     """Whatever is by or about a member. If a name is an ordinary word too, more goes than had to."""
 
     def __init__(self, member_id: str, names: Iterable[str]) -> None:
-        self._id = member_id
-        # A Korean name runs on into its particle, unless it is so short that it starts other words.
-        forms = (
-            re.escape(name) + (r"(?![a-z0-9])" if len(name) > 1 else r"\b") for name in (member_id, *names)
-        )
-        self._named = re.compile(rf"(?<!\w)(?:{'|'.join(forms)})", re.IGNORECASE)
+        self._id, self._named = member_id, naming([member_id, *names])
 
     def in_note(self, note: Note) -> bool:
         return self._id in (*note.stamp.by, *note.stamp.about) or self.in_text(note.text)
@@ -98,6 +102,18 @@ class TracesOfMember:
         return bool(self._named.search(text))
 
     in_inherited = in_text
+
+
+def naming(names: Iterable[str]) -> re.Pattern[str]:
+    """A Korean name runs on into its particle, unless it is so short that it starts other words."""
+    forms = (re.escape(name) + (r"(?![a-z0-9])" if len(name) > 1 else _PARTICLE) for name in names)
+    return re.compile(rf"(?<!\w)(?:{'|'.join(forms)})", re.IGNORECASE)
+
+
+def rare_words(text: str) -> set[frozenset[str]]:
+    """Long words and codes, which two texts seldom share by chance. Each is the terms that it starts with."""
+    starts = (telling_terms(word)[:2] for word in words_in(text))
+    return {frozenset(terms) for terms in starts if len(terms) > 1 or (terms and _RARE.search(terms[0]))}
 
 
 def is_within(message_id: str, window: Window) -> bool:

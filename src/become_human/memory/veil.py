@@ -13,22 +13,24 @@ _RECENT = 40  # Messages of a channel in which a word can be found standing.
 class Veil:
     def __init__(self, records: Records) -> None:
         self._consent, erased = records.state.consent, records.archive.erased()
-        self._hides_all = erased is None
+        # What a member said is not known until the sweep has read it, and any note may have a word of it.
+        self._hides_all = erased is None or self._consent.is_forgetting
         self._traces = Traces(erased, records.inherited_until, self._stands) if erased else None
         channel_ids = {channel_id for each in erased or () for channel_id, _ in each.seen_in}
         self._recent = {each: records.archive.recent(each, _RECENT) for each in channel_ids}
         self._standing: dict[Window, set[str]] = {}
 
     def hides_note(self, note: Note) -> bool:
-        return self.is_erased(note) or any(map(self._consent.withholds, (*note.stamp.by, *note.stamp.about)))
+        people = *note.stamp.by, *note.stamp.about, *note.stamp.using
+        return self.is_erased(note) or any(map(self._consent.is_out, people))
 
     def is_erased(self, note: Note) -> bool:
         return self._hides_all or bool(self._traces and self._traces.in_note(note))
 
     def hides_summary(self, summary: Summary) -> bool:
         # One that was written after an opt-out had none of their words to go by.
-        wishes = map(self._consent.of, filter(self._consent.withholds, summary.participants))
-        is_withheld = any(w.forgetting or summary.time.timestamp() <= (w.out_since or 0) for w in wishes)
+        wishes = map(self._consent.of, filter(self._consent.is_out, summary.participants))
+        is_withheld = any(summary.time.timestamp() <= (wish.out_since or 0) for wish in wishes)
         return self._hides_all or is_withheld or bool(self._traces and self._traces.in_summary(summary))
 
     def _stands(self, term: str, window: Window | None) -> bool:

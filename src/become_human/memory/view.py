@@ -11,7 +11,7 @@ from become_human.core.guild import Guild
 from become_human.core.settings import Settings
 from become_human.memory import recall, summaries
 from become_human.memory.files import HOUSE_RULES, Files
-from become_human.memory.notes import GROUP, LEGACY, MEMORY, SOUL, Note, notes_in, profile_path
+from become_human.memory.notes import GROUP, MEMORY, SOUL, Note, notes_in, profile_path
 from become_human.memory.veil import Veil
 from become_human.store.records import Records
 
@@ -81,6 +81,4 @@ class View:
     def _sight(self) -> Callable[[Note], bool]:
         """What it returns reads no log, and so may be used in a thread."""
         veil = Veil(self._records)
-        return lambda note: (
-            (note.stamp.source == LEGACY or self.may_repeat(note.stamp.source)) and not veil.hides_note(note)
-        )
+        return lambda note: all(map(self.may_repeat, note.stamp.sources)) and not veil.hides_note(note)

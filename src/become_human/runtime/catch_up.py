@@ -52,13 +52,13 @@ async def _read(ears: Ears, place: Known, *, only_news: bool) -> list[Message]:
     """Stores what was missed, and returns it."""
     chat, archive = ears.server.services.chat, ears.server.records.archive
     # Taken before the request, so that a message that arrives meanwhile is not thought deleted.
-    stored = [] if only_news else archive.recent(place.channel_id, MOST_MESSAGES)
+    stored = [] if only_news else archive.unscreened(place.channel_id, MOST_MESSAGES)
     after = place.last_message_id if only_news else None
     fetched = await chat.history(place.channel_id, MOST_MESSAGES, after=after)
     standing = {message.id: message for message in fetched}
     for old in reversed(stored):
         if new := standing.get(old.id):
-            if (new.edited_at or 0) > (old.edited_at or 0):
+            if (new.edited_at or 0) - (old.edited_at or 0) > 0.001:  # The log rounds to milliseconds.
                 ears.hear(Edited(new))
         elif (fetched and old.at > fetched[0].at) or await _is_gone(chat, old):
             ears.hear(Deleted.of(old, at=ears.server.services.clock.now()))

@@ -14,7 +14,7 @@ from become_human.core.events import Message
 from become_human.core.settings.memory import Compaction
 from become_human.memory.learning import confirm
 from become_human.memory.notebook import Stale
-from become_human.models.asking import ModelFailure
+from become_human.models.asking import Barred, ModelFailure
 from become_human.runtime.chore import Chore
 from become_human.runtime.server import Server
 from become_human.store.backlog import Backlog, Place
@@ -23,7 +23,7 @@ from become_human.store.history import Span, Summary, history_of
 log = structlog.get_logger()
 
 QUIET, LONG_QUIET = 3600, 86_400  # Seconds until a conversation is summarised, and until a few lines are.
-RETRY, LONGEST_RETRY = 60, 6 * 3600
+RETRY, LONGEST_RETRY, WHEN_BARRED = 60, 6 * 3600, 900
 MOST_BACKLOG, MOST_IN_WINDOW = 3000, 300
 _MOST_ASKED = 20  # Summaries for one /compact.
 
@@ -119,6 +119,9 @@ class Compacting:
     async def _try(self, channel_id: str, talk: _Talk, done: Compacted, *, asked: bool) -> bool:
         try:
             await self._step(channel_id, talk, done, asked)
+        except Barred:  # No fault of the window's, so it is neither shortened nor put off for longer.
+            talk.retry_at = self._clock.now() + WHEN_BARRED
+            return False
         except (ModelFailure, Unreadable, Stale, OSError) as error:
             talk.retry_at = self._clock.now() + min(RETRY << min(talk.failures, 10), LONGEST_RETRY)
             talk.failures += not isinstance(error, Stale)
@@ -170,8 +173,8 @@ class Compacting:
         messages, summary = await self.backlog.read(places), None
         shown: Sequence[Message] = ()
         if any(not message.author.is_bot for message in messages):  # A feed is not worth a request.
-            if cause := models.bar(server.id, None):
-                raise ModelFailure(f"nothing may be spent just now ({cause})")
+            if models.bar(server.id, None):
+                raise Barred("nothing may be spent just now")
             text, shown = await summarise(models, view, messages, talk.failures)
             summary = await self._stamped(text, shown)
         async with server.records.writing:

@@ -16,7 +16,7 @@ from become_human.core.settings import memory
 from become_human.memory.learning import confirm
 from become_human.memory.notebook import Notebook, Stale
 from become_human.memory.notes import notes_in
-from become_human.models.asking import ModelFailure
+from become_human.models.asking import Barred, ModelFailure
 from become_human.runtime.chore import Chore
 from become_human.runtime.server import Server
 from become_human.store.backlog import Backlog
@@ -67,6 +67,9 @@ class Dreaming:
 
     def start(self) -> None:
         self.paused = False
+        self.plan()
+
+    def plan(self) -> None:
         if self._settings.enabled and self.backlog.channels():
             # Counted from the last run, or a bot that is restarted often would never dream.
             if last := self._last_run():
@@ -109,6 +112,9 @@ class Dreaming:
             try:
                 if await self._read(channel_id, run, is_asked=reason == "manual"):
                     queue.append(channel_id)
+            except Barred:
+                queue.append(channel_id)
+                break
             except (ModelFailure, Unreadable, Declined, OSError) as error:
                 run.failed += 1
                 log.info("A window waits for the next Dream", channel=channel_id, cause=str(error))
@@ -142,6 +148,9 @@ class Dreaming:
             run.requests, run.tokens = run.requests + 1, run.tokens + dream.most_tokens
             try:
                 await self._learn(channel_id, dream, await dream.lesson(), run)
+            except Barred:  # Nothing was sent.
+                run.requests, run.tokens = run.requests - 1, run.tokens - dream.most_tokens
+                raise
             except (ModelFailure, Unreadable, Declined) as error:
                 if is_asked or isinstance(error, Stale) or server.services.models.bar(server.id, None):
                     raise

@@ -25,13 +25,14 @@ class Erasing:
         self.eraser = Eraser(server.records, Notebook(server.records, self._clock))
         self.chore = Chore(server, self._run)
         self._withdrawals = 0
+        server.records.archive.on_unswept = self._withdrawn
 
     def start(self) -> None:
         """On arrival, and when the settings change."""
         if self._retention_seconds or self.eraser.has_work:
             self.chore.by(0)
 
-    def withdrawn(self) -> None:
+    def _withdrawn(self) -> None:
         """A message was deleted or edited."""
         self._withdrawals += 1
         is_purge = self._withdrawals > MOST_TOMBSTONES // 2

@@ -13,7 +13,7 @@ from become_human.core.errors import Declined
 from become_human.core.events import Message, Posted
 from become_human.core.ports import ChatError, Forbidden, Gone
 from become_human.core.prose import one_line
-from become_human.core.reminders import Reminder, next_due
+from become_human.core.reminders import BELL, Reminder, next_due
 from become_human.core.texts import Text
 from become_human.runtime.hands import Hands, fit_to_post
 from become_human.runtime.server import Server
@@ -153,4 +153,4 @@ class Reminding:
 
 def _headline(reminder: Reminder) -> str:
     """The time in it tells one delivery of a recurring reminder from the others."""
-    return f"⏰ <@{reminder.member_id}> <t:{reminder.due}:t> {reminder.text}"
+    return f"{BELL} <@{reminder.member_id}> <t:{reminder.due}:t> {reminder.text}"

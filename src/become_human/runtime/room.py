@@ -18,6 +18,7 @@ from become_human.core.outcomes import Cause, Outcome
 from become_human.core.ports import ChatError
 from become_human.runtime.server import Server
 from become_human.runtime.voice import Voice
+from become_human.store.outcomes import WORDED_BY_CODE
 from become_human.turns.machine import resume, step
 from become_human.turns.signals import (
     Acted,
@@ -47,6 +48,7 @@ class Room:
         self._answering: asyncio.Task[None] | None = None
         self._answered: tuple[str, ...] = ()
         self._cancelled = False
+        self._erasures = server.records.erasures  # As it was when no model's words were on their way.
         self._timer: tuple[float, asyncio.Task[None]] | None = None
         self.active_at = now = self._clock.now()
         records, rules = server.records, self._rules()
@@ -67,6 +69,8 @@ class Room:
         # Names, settings and modes can change at any time. The machine must also outlive a lost connection.
         if self._server.is_present and (rules := self._rules()) != self.state.rules:
             self.state = replace(self.state, rules=rules)
+        if self.state.idle:
+            self._erasures = self._server.records.erasures
         was_engaged = self.state.engaged
         self.state, effects = step(self.state, signal, now, random.random())
         self._arm()
@@ -116,6 +120,8 @@ class Room:
         if outcome.cause is Cause.NO_PERMISSION and not outcome.detail:
             lacking = self._server.services.chat.missing_permission(self._channel_id)
             outcome = replace(outcome, detail=lacking or "")
+        if self._erasures != self._server.records.erasures and outcome.cause not in WORDED_BY_CODE:
+            outcome = replace(outcome, detail="")  # It may repeat what a sweep has just erased.
         self._server.record(self._channel_id, outcome)
 
     def _arm(self) -> None:

@@ -19,7 +19,6 @@ class Seat:
         self.server, self.upkeep, self.reminding = server, Upkeep(server), Reminding(server)
         self.ears = Ears(server, self.reminding, on_leaving=self.upkeep.conversation_ended)
         self._introduction = Introduction(server)
-        server.on_withdrawal = self.upkeep.erasing.withdrawn
         self._in_gap = False
         self._known: list[Known] | None = None  # Where the log stood when the gap ended.
 

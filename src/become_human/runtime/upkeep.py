@@ -48,6 +48,12 @@ class Upkeep:
         if self._is_inherited:
             self._inbox.by(0)
 
+    def adopt(self) -> None:
+        """The settings for memory have changed, so what waits may be due sooner."""
+        self.compacting.survey()
+        self.dreaming.plan()
+        self.erasing.start()
+
     def heard(self, channel_id: str) -> None:
         """A message was posted. This is on the hot path."""
         self.compacting.heard(channel_id)

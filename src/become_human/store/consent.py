@@ -4,6 +4,7 @@ from collections.abc import Callable
 from dataclasses import astuple, dataclass, replace
 
 from become_human.core.events import LoggedEvent, Message, Posted, Quote, Reacted
+from become_human.core.reminders import BELL, reminded_by
 from become_human.store.database import Database, Tables
 
 
@@ -33,13 +34,17 @@ class Consent(Tables):
             self._cached = {row[0]: Wish(*row) for row in self._read("SELECT * FROM consent")}
         return self._cached
 
+    @property
+    def is_forgetting(self) -> bool:
+        return any(wish.forgetting for wish in self.wishes.values())
+
     def of(self, member_id: str) -> Wish:
         return self.wishes.get(member_id) or Wish(member_id)
 
     def is_out(self, member_id: str) -> bool:
         return member_id in self.wishes and self.wishes[member_id].out_since is not None
 
-    def withholds(self, member_id: str, at: float = 0) -> bool:
+    def _withholds(self, member_id: str, at: float = 0) -> bool:
         """Whether what is held of them, from that time, is kept from the model."""
         wish = self.wishes.get(member_id)
         return wish is not None and (wish.out_since is not None or at <= (wish.forgetting or -1))
@@ -48,9 +53,9 @@ class Consent(Tables):
         """A stored message as it may be read."""
         if not self.wishes:
             return message
-        if self.withholds(message.author.id, message.at):
+        if self._withholds(message.author.id, message.at) or self._withholds(reminded_by(message)):
             return None
-        if (quote := message.reply_to) and self.withholds(quote.author_id):
+        if (quote := message.reply_to) and self._withholds(quote.author_id):
             return replace(message, reply_to=Quote(quote.message_id))
         return message
 
@@ -65,8 +70,11 @@ class Consent(Tables):
         message, quote = event.message, event.message.reply_to
         if self.is_out(message.author.id) or message.at <= self.of(message.author.id).heard_from:
             return None
+        if self.is_out(reminded_by(message)):  # It is delivered, but its words are theirs.
+            return None
         # A reply brings its own copy of what it answers, however old that is.
-        if quote and quote.author_id in self.wishes and not stored(quote.message_id):
+        is_doubtful = quote and (quote.author_id in self.wishes or quote.text.startswith(BELL))
+        if quote and is_doubtful and not stored(quote.message_id):
             return Posted(replace(message, reply_to=Quote(quote.message_id)))
         return event
 

@@ -22,14 +22,19 @@ def erased_of(message_id: str, events: Sequence[LoggedEvent], forgotten_at: floa
     """From all the events that bear on one message. None if they hold nothing that has to go."""
     carriers = [event.message for event in events if isinstance(event, Posted | Edited)]
     versions = [each for each in carriers if each.id == message_id]
-    replies = [each for each in carriers if each.id != message_id and each.reply_to and each.reply_to.text]
+    # After an edit, a quote keeps only its author, and readers fill in the text.
+    replies = [
+        each
+        for each in carriers
+        if each.id != message_id and (quote := each.reply_to) and (quote.text or quote.author_id)
+    ]
     deleted_at = next((event.at for event in events if isinstance(event, Deleted)), forgotten_at)
     texts = [*map(searchable, versions), *(each.reply_to.text for each in replies if each.reply_to)]
     if deleted_at is None:
-        if not ((now := latest(versions)) and (lost := _terms(map(searchable, versions)) - _terms_of(now))):
+        if not ((now := latest(versions)) and (lost := _terms(texts) - _terms([searchable(now)]))):
             return None
-    elif not texts:
-        return None
+    elif not texts:  # It may have expired, and a note may still cite it.
+        return Erased(message_id, frozenset(), frozenset(), deleted_at, deleted_at, by_bot=False)
     else:
         lost = _terms(texts)
     seen_in = frozenset((each.channel_id, each.id) for each in (*versions, *replies))
@@ -52,7 +57,3 @@ def telling_terms(word: str) -> tuple[str, ...]:
 
 def _terms(texts: Iterable[str]) -> frozenset[str]:
     return frozenset(term for text in texts for word in words_in(text) for term in telling_terms(word))
-
-
-def _terms_of(message: Message) -> frozenset[str]:
-    return _terms([searchable(message)])

@@ -25,6 +25,7 @@ class Records:
         self.origins = Origins(self.state.database)
         self.proposals = Proposals(self.state.database)
         self.writing = asyncio.Lock()  # Held by whatever rewrites a file of notes or summaries.
+        self.erasures = 0  # Rises before derived text is dropped, so that a slow writer can tell it is late.
 
     @property
     def dirty(self) -> bool:

@@ -20,7 +20,8 @@ class Tombstones:
     def erased(self, ledger: Ledger) -> list[Erased] | None:
         if self._listed_whole != ledger.whole:
             self._ids, self._read, self._listed_whole = ledger.unswept(MOST_TOMBSTONES + 1), {}, ledger.whole
-        if len(self._ids) > MOST_TOMBSTONES:
+        # Without the index, what an older message said cannot be found.
+        if len(self._ids) > (MOST_TOMBSTONES if ledger.whole else 0):
             return None
         self._read |= {key: ledger.erased(key) for key in self._ids - self._read.keys()}
         return list(filter(None, self._read.values()))

@@ -36,7 +36,9 @@ async def memory_propose(
     if not evidence:
         raise Declined("evidenceMessageIds must name the messages in this chat where a person said it.")
     path, evidence = _page(errand, target, evidence)
-    change = amendment(view, path, [note_for(view, path, note, evidence[-_MOST_EVIDENCE:], window)])
+    beside = [each for page in {path, MEMORY} for each in view.notes(page)]
+    new = note_for(view, path, note, evidence[-_MOST_EVIDENCE:], window, beside=beside)
+    change = amendment(view, path, [new])
     if not change.add:
         return "You know that already."
     if not await errand.pen.notebook.apply(

@@ -78,7 +78,7 @@ async def _notes_on(seat: Seat, caller: Caller) -> list[Note]:
         note
         for note in dict.fromkeys(everywhere)
         if member_id in (*note.stamp.by, *note.stamp.about) and not veil.is_erased(note)
-        if note.stamp.by == (member_id,) or note.stamp.source == LEGACY or view.may_repeat(note.stamp.source)
+        if note.stamp.by == (member_id,) or all(map(view.may_repeat, note.stamp.sources))
     ]
 
 
