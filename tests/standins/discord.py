@@ -107,6 +107,12 @@ class FakeDiscord(World):
         for line in self._lines:
             line.put(9, False)
 
+    def forget_nonces(self):
+        """Discord does after a few minutes."""
+        for messages in self.messages.values():
+            for message in messages.values():
+                message.pop("nonce", None)
+
     def close(self, code):
         for line in self._lines:
             line.queue.put_nowait(code)

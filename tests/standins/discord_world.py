@@ -6,6 +6,7 @@ and sets any field of the API by passing it as a keyword.
 
 import re
 import time
+from collections import defaultdict
 from datetime import UTC, datetime
 
 VIEW, SEND, REACT, ATTACH, HISTORY, SEND_IN_THREADS = (1 << bit for bit in (10, 11, 6, 15, 16, 38))
@@ -36,6 +37,7 @@ class World:
         self.guilds = {}
         self.members = {}  # By (guild id, user id).
         self.channels = {}
+        self._opened_in = defaultdict(list)  # Channel ids by guild id.
         self.messages = {}  # By channel id, then by message id, oldest first.
         self.files = {}
         self.interactions = {}  # By token.
@@ -54,7 +56,7 @@ class World:
         self.people[user["id"]] = user = user | {"discriminator": "0", "avatar": None} | fields
         return user
 
-    def guild(self, name="friends", **fields):
+    def guild(self, name="friends", *, joined_at="2020-01-01T00:00:00+00:00", **fields):
         """The bot is in it as 하루, and holds its managed role, `guild["roles"][1]`."""
         guild = {"id": self.new_id(), "name": name, "owner_id": "1", "preferred_locale": "en-US"}
         guild |= {"features": [], "emojis": [], "roles": []} | fields
@@ -63,12 +65,12 @@ class World:
             self._role("@everyone", ORDINARY, id=guild["id"], position=0),
             self._role("Haru", 0, managed=True, tags={"bot_id": self.bot["id"]}),
         ]
-        self.member(guild, self.bot).update(nick="하루", roles=[guild["roles"][1]["id"]])
+        self.member(guild, self.bot).update(nick="하루", roles=[guild["roles"][1]["id"]], joined_at=joined_at)
         self.emit("GUILD_CREATE", guild["id"], self.whole(guild))
         return guild
 
     def whole(self, guild):
-        places = [each for each in self.channels.values() if each["guild_id"] == guild["id"]]
+        places = [self.channels[key] for key in self._opened_in[guild["id"]] if key in self.channels]
         threads = [each for each in places if "thread_metadata" in each]
         return guild | {
             "members": [self.member(guild, self.bot)],
@@ -111,6 +113,7 @@ class World:
     def _open(self, event, guild_id, name, type, **fields):
         channel = {"id": self.new_id(), "guild_id": guild_id, "name": name, "type": type} | fields
         self.channels[channel["id"]], self.messages[channel["id"]] = channel, {}
+        self._opened_in[guild_id].append(channel["id"])
         if event:
             self.emit(event, guild_id, channel)
         return channel
@@ -162,6 +165,9 @@ class World:
         channel_id, ids = messages[0]["channel_id"], [each["id"] for each in messages]
         for key in ids:
             del self.messages[channel_id][key]
+        for reply in self.messages[channel_id].values():
+            if reply.get("message_reference", {}).get("message_id") in ids:
+                reply["referenced_message"] = None
         if len(ids) > 1:
             self._happen("MESSAGE_DELETE_BULK", channel_id, ids=ids)
         else:

@@ -3,7 +3,10 @@
 import asyncio
 import json
 import os
+import re
 import sys
+
+import aiohttp
 
 from standins.discord import until
 from standins.model import KEY
@@ -54,6 +57,12 @@ class Process:
 
     async def says(self, text):
         return await until(lambda: next((line for line in self.lines if text in line), None), 60)
+
+    async def gauge(self, name):
+        """From /metrics. It needs `health.port` and LOG_FORMAT=json."""
+        url = f"http://127.0.0.1:{json.loads(await self.says('/healthz'))['port']}/metrics"
+        async with aiohttp.request("GET", url) as response:
+            return float(re.search(rf"^become_human_{name} (.*)", await response.text(), re.MULTILINE)[1])
 
     async def _read(self):
         async for line in self.process.stdout:

@@ -1,0 +1,135 @@
+"""What must hold of a home and of Discord after a soak. Each check yields what it finds wrong."""
+
+import json
+import sqlite3
+from collections import Counter
+from contextlib import closing, suppress
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from soak_crowd import END, TAG, WORD, Crowd, lines_in
+
+LOGS = "guilds/*/workspace/memory/events.jsonl"
+
+
+@dataclass
+class Evidence:
+    home: Path
+    crowd: Crowd
+    once_stored: set = field(default_factory=set)
+    output: list = field(default_factory=list)  # All that the bot printed.
+
+    def lines(self):
+        return [line | {"log": log.parts[-4]} for log in self.home.glob(LOGS) for line in lines_in(log)]
+
+    def stored(self):
+        """An erased line keeps these too."""
+        return {(line["log"], line["cursor"], line["messageId"]) for line in self.lines()}
+
+    def standing(self):
+        return [each for channel in self.crowd.discord.messages.values() for each in channel.values()]
+
+    def posts(self):
+        return [each["content"] for each in self.standing() if each["author"] is self.crowd.discord.bot]
+
+    def answers(self):
+        return Counter(tag for post in self.posts() for tag in TAG.findall(post))
+
+    def files(self):
+        for path in filter(Path.is_file, self.home.rglob("*")):
+            with suppress(FileNotFoundError):  # The bot may be running.
+                yield path, path.read_bytes()
+
+
+def no_stored_event_is_lost(evidence):
+    for log, cursor, _ in evidence.once_stored - evidence.stored():
+        yield f"cursor {cursor} of server {log}"
+
+
+def every_message_is_stored_as_it_stands(evidence):
+    lines = (line for line in evidence.lines() if line["type"] in ("message_create", "message_update"))
+    texts = {line["messageId"]: line["payload"]["content"] for line in lines}
+    for message in evidence.standing():
+        if (text := texts.get(message["id"])) != message["content"]:
+            yield f"{message['id']} says {message['content']!r}, and the log {text!r}"
+
+
+def no_event_is_doubled(evidence):
+    lines = (line for line in evidence.lines() if line["type"] != "erased")
+    events = Counter((line["type"], line["messageId"], line["payload"].get("editedAt")) for line in lines)
+    yield from (f"{kind} of {key}" for (kind, key, _), count in events.items() if count > 1)
+
+
+def cursors_are_unique(evidence):
+    cursors = Counter((line["log"], line["cursor"]) for line in evidence.lines())
+    yield from (f"cursor {cursor} of server {log}" for (log, cursor), count in cursors.items() if count > 1)
+
+
+def no_call_is_answered_twice(evidence):
+    yield from (tag for tag, count in evidence.answers().items() if count > 1)
+
+
+def every_call_is_answered(evidence):
+    standing, answers = {message["id"] for message in evidence.standing()}, evidence.answers()
+    for tag, call in evidence.crowd.calls.items():
+        if call["id"] in standing and not answers[tag]:
+            yield f"{tag}, message {call['id']}"
+
+
+def no_call_is_left_with_half_an_answer(evidence):
+    yield from (post for post in evidence.posts() if TAG.search(post) and not post.endswith(END))
+
+
+def no_file_is_half_written(evidence):
+    for path, content in evidence.files():
+        documents = {".json": [content], ".jsonl": content.splitlines()}.get(path.suffix, [])
+        try:
+            for document in documents:
+                json.loads(document)
+        except ValueError:
+            yield str(path)
+        if path.suffix == ".md" and not (content.endswith(b"\n") and _stamps_are_closed(content)):
+            yield str(path)
+
+
+def no_draft_is_left(evidence):
+    yield from (str(path) for name in ("*.tmp", ".patches.json") for path in evidence.home.rglob(name))
+
+
+def databases_are_sound(evidence):
+    for path in evidence.home.rglob("*.sqlite3"):
+        try:
+            with closing(sqlite3.connect(path)) as db:
+                [verdict] = db.execute("PRAGMA integrity_check").fetchone()
+        except sqlite3.DatabaseError as error:
+            verdict = error
+        if verdict != "ok":
+            yield f"{path}: {verdict}"
+
+
+def no_erased_text_is_back(evidence):
+    for path, content in evidence.files():
+        if words := evidence.crowd.erased.intersection(WORD.findall(content.decode("latin-1"))):
+            yield f"{path}: {' '.join(sorted(words)[:5])}"
+
+
+def no_exception_goes_unhandled(evidence):
+    yield from (line[-300:] for line in evidence.output if "Traceback" in line)
+
+
+def _stamps_are_closed(content):
+    return content.count(b"<!--") == content.count(b"-->")
+
+
+# These come true as the bot catches up. The others it can only break.
+CAUGHT_UP = (every_message_is_stored_as_it_stands, every_call_is_answered, no_erased_text_is_back)
+CHECKS = (
+    *(no_stored_event_is_lost, no_event_is_doubled, cursors_are_unique, *CAUGHT_UP),
+    *(no_call_is_answered_twice, no_call_is_left_with_half_an_answer, no_file_is_half_written),
+    *(no_draft_is_left, databases_are_sound, no_exception_goes_unhandled),
+)
+
+
+def faults(evidence):
+    """By the name of each check that fails."""
+    return {check.__name__: found for check in CHECKS if (found := list(check(evidence)))}
