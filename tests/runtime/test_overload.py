@@ -41,3 +41,20 @@ async def test_looks_do_not_pile_up_behind_a_slow_model(party, monkeypatch):
     slow.set()
 
     assert party.outcome(second).cause is Cause.OVERLOADED
+
+
+async def test_looks_take_turns_and_a_call_does_not_wait_for_them(party, monkeypatch):
+    monkeypatch.setattr(load, "SECONDS_BETWEEN_LOOKS", 60)
+    await party.start()
+    for where in (GENERAL, GAMES):
+        await party.ask(where=where)
+    await party.say(MINA, "and Friday?")
+
+    party.post(MINA, "and Saturday?", where=GAMES)
+    await until(lambda: any(30 < due - party.clock.now() <= 60 for due in party.clock.deadlines))
+    party.post(JUN, f"@{HARU.name} hello?")
+    await until(lambda: len(party.posts(GENERAL)) == 2)
+    assert len(party.model.asked("decide")) == 1
+
+    party.clock.skip(60)
+    await until(lambda: len(party.model.asked("decide")) == 2)

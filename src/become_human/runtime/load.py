@@ -1,18 +1,20 @@
 """Whether the process has too much to do. It then stores messages, answers calls, and little else."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
 
 from become_human.core.ports import Clock
 
-MOST_LOOKS = 64  # Under way or waiting for the model. A later one would be stale by its turn.
+MOST_LOOKS = 32  # Under way or waiting. A later one would be stale by its turn.
+# Each takes the processor for some milliseconds, and a call that came amid many would wait for them all.
+SECONDS_BETWEEN_LOOKS = 0.1
 _RECOVERY_SECONDS = 0.5
 
 
 class Load:
     def __init__(self, clock: Clock) -> None:
         self._clock = clock
-        self._behind_until = 0.0
+        self._behind_until = self._next_look_at = 0.0
         self._looks = 0
 
     @property
@@ -26,10 +28,16 @@ class Load:
     def fall_behind(self) -> None:
         self._behind_until = self._clock.now() + _RECOVERY_SECONDS
 
-    @contextmanager
-    def looking(self) -> Iterator[None]:
+    @asynccontextmanager
+    async def looking(self) -> AsyncIterator[None]:
+        """Waits for its turn, among the looks of all servers."""
+        longest = (self._looks + 1) * SECONDS_BETWEEN_LOOKS  # In case the clock has been set back.
+        wait = min(max(0, self._next_look_at - (now := self._clock.now())), longest)
+        self._next_look_at = now + wait + SECONDS_BETWEEN_LOOKS
         self._looks += 1
         try:
+            if wait:
+                await self._clock.sleep(wait)
             yield
         finally:
             self._looks -= 1

@@ -61,11 +61,15 @@ class Voice:
     async def look(self, look: Look) -> Judged:
         if self._services.load.sheds_looks:
             return Judged(None, cause=Cause.OVERLOADED)
+        async with self._services.load.looking():
+            return await self._look(look)
+
+    async def _look(self, look: Look) -> Judged:
         scene = self._scene(look.message_ids, self._looking)
         if not scene.targets:
             return Judged(None, cause=Cause.WITHDRAWN)
         try:
-            with self._services.load.looking(), self._turn("look", scene) as traced:
+            with self._turn("look", scene) as traced:
                 verdict = await decide(self._services.models, scene, look.occasion)
                 traced.result(asdict(verdict))
         except Barred as refusal:
