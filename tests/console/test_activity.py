@@ -28,6 +28,21 @@ async def test_a_deleted_message_is_not_shown(party, owner):
     assert "plum-4471" not in (await owner.get("/activity", server=GUILD)).text
 
 
+async def test_a_reason_that_quotes_a_deleted_message_is_hidden_before_the_sweep(party, owner):
+    await party.start()
+    await owner.open(beside=True)
+    said = await party.say(MINA, "my locker is plum4471")
+    await party.ask()
+    party.model.script("decide", verdict("silent", reason="They are talking about plum4471"))
+    await party.say(MINA, "anyway")
+    assert "talking about plum4471" in (await owner.get("/activity", server=GUILD)).text
+
+    party.delete(said)
+
+    page = await owner.get("/activity", server=GUILD)
+    assert "anyway Kept quiet" in page.text and "plum4471" not in page.html
+
+
 async def test_alone_it_follows_the_log_and_writes_neither_log_nor_index(party, owner):
     await party.start()
     for number in range(FEW + 1):

@@ -75,6 +75,22 @@ async def test_a_note_shows_its_source_and_can_be_removed_and_brought_back(party
     assert "Allergic" in (await party.ask()).prompt
 
 
+async def test_what_was_made_from_a_deleted_message_is_hidden_before_the_sweep(party, editing):
+    said = await party.say(MINA, "my locker is plum4471")
+    await learn(party, MEMORY, "Mina's locker is plum4471", said=(said.id,))
+    await learn(party, MEMORY, "Fridays are for chess")
+    await party.use("workspace_write", {"path": SOUL, "contents": "Guards plum4471."})
+    assert (await editing.get("/persona/changes", server=GUILD)).text.count("plum4471") == 2
+
+    party.delete(said)
+
+    notes, changes = await show(editing, MEMORY), await editing.get("/persona/changes", server=GUILD)
+    assert "plum4471" not in notes.html + changes.html and "MEMORY.md" in party.files_containing("plum4471")
+    assert "chess" in notes.text and "chess" in changes.text and "erased text: 1" in notes.text
+    await save(editing, notes, "Typed here.")
+    assert "plum4471" not in (await editing.get("/persona/changes", server=GUILD)).html
+
+
 @pytest.mark.parametrize(("verdict", "applies"), [("approve", True), ("reject", False)])
 async def test_a_change_asked_for_in_chat_waits_for_a_verdict(party, alone, verdict, applies):
     await party.use("workspace_write", {"path": SOUL, "contents": "Speaks in rhyme."})

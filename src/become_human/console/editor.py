@@ -94,7 +94,8 @@ async def _page(
     own = _own_text(path, current)
     blank = _NEW_SKILL.format(name=skill) if path == front_page(skill) and current is None else ""
     found = entries(current or "") if page_at(path) else []
-    notes = [entry.note for entry in reversed(found) if entry.note]
+    held, veil = [entry.note for entry in reversed(found) if entry.note], place.veil
+    notes = [note for note in held if not veil.is_erased(note)]
     evidence = {key for note in notes for key in note.stamp.said[:_MOST_EVIDENCE]}
     said = {key: message for key in evidence if (message := place.records.archive.message(key))}
 
@@ -104,7 +105,7 @@ async def _page(
             "editor.html",
             status=200 if unsaved is None else 409,
             place=place,
-            contents=contents(request.app[HOUSEHOLD], place),
+            contents=contents(request.app[HOUSEHOLD], place, veil),
             path=path,
             skill=skill,
             files=list(islice(shelves.walk(f"skills/{skill}"), _MOST_FILES)) if skill else [],
@@ -115,6 +116,7 @@ async def _page(
             theirs=None if unsaved is None or fault else own,
             diff=diff,
             notes=notes,
+            veiled=len(held) - len(notes),
             said=said,
             damaged=sum(entry.damaged for entry in found),
         )

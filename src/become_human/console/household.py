@@ -17,6 +17,7 @@ from become_human.core.errors import Declined
 from become_human.core.ports import Clock
 from become_human.core.settings import Settings
 from become_human.memory.notebook import Notebook
+from become_human.memory.veil import Veil
 from become_human.runtime.bot import Bot
 from become_human.store.home import Home
 from become_human.store.names import Names, read_names
@@ -37,6 +38,11 @@ class Place:
     @property
     def notebook(self) -> Notebook:
         return Notebook(self.records, self.clock)
+
+    @property
+    def veil(self) -> Veil:
+        """Getting it reads the log, which only the event loop may do. It can then be used in a thread."""
+        return Veil(self.records)
 
     def channel(self, channel_id: str) -> str:
         return self.names.channels.get(channel_id, channel_id)

@@ -11,10 +11,12 @@ from yarl import URL
 from become_human.console.household import HOUSEHOLD, Household, Place
 from become_human.console.pages import form_in, render
 from become_human.core.errors import Declined
+from become_human.memory.derived import change_without
 from become_human.memory.files import MOST_SKILLS
 from become_human.memory.notebook import Stale
 from become_human.memory.pen import approve
 from become_human.memory.skills import Skill, front_page, read_skill
+from become_human.memory.veil import Veil
 from become_human.store.proposals import Proposal
 
 routes = web.RouteTableDef()
@@ -43,16 +45,17 @@ class Contents:
     waiting: list[Proposal]
 
 
-def contents(household: Household, place: Place) -> Contents:
+def contents(household: Household, place: Place, veil: Veil) -> Contents:
     """It reads many files, so it belongs in a thread."""
     records = place.records
     pages = (path for path in place.notebook.pages() if path.startswith("users/"))
     profiles = {path: place.member(path.split("/")[1]) for path in pages if records.workspace.read(path)}
+    waiting = records.proposals.waiting(place.clock.now())
     return Contents(
         household.servers(),
         dict(sorted(profiles.items(), key=lambda item: item[1].casefold())),
         [_shelved(place, name) for name in records.shelves.folders("skills")[:MOST_SKILLS]],
-        records.proposals.waiting(place.clock.now()),
+        [each for each in waiting if not veil.hides_text(each.after, (), each.at)],
     )
 
 
@@ -73,10 +76,12 @@ def back(to: str, place: Place, **query: str) -> web.HTTPSeeOther:
 async def changes(request: web.Request) -> web.Response:
     household = request.app[HOUSEHOLD]
     with household.place(request.query.get("server", "")) as place:
+        veil = place.veil
 
         def page() -> web.Response:
-            journal = place.records.journal.latest(_CHANGES_SHOWN)
-            listed = contents(household, place)
+            latest = place.records.journal.latest(_CHANGES_SHOWN)
+            journal = list(filter(None, (change_without(veil.is_erased, each) for each in latest)))
+            listed = contents(household, place, veil)
             return render(request, "changes.html", place=place, contents=listed, journal=journal, diff=diff)
 
         return await asyncio.to_thread(page)

@@ -41,24 +41,19 @@ def drop(records: Records, notebook: Notebook, traces: Traces | TracesOfMember, 
 
 def drop_notes(records: Records, notebook: Notebook, doomed: Callable[[Note], bool]) -> None:
     """From the files and from the journal, so that no undo brings one back."""
-
-    def without(page: str) -> str:
-        notes = (
-            (entry, entry.note or (entry.damaged and Note(entry.raw, Stamp("")))) for entry in entries(page)
-        )
-        return "\n".join(entry.raw for entry, note in notes if not (note and doomed(note)))
-
-    def revised(change: Change) -> Change | None:
-        before, after = (side and without(side) for side in (change.before, change.after))
-        return None if before == after else replace(change, before=before, after=after)
-
     for path in notebook.pages():
         try:
-            if (page := records.shelves.read_text(path)) and (kept := without(page)) != page:
+            if (page := records.shelves.read_text(path)) and (kept := _without(doomed, page)) != page:
                 records.shelves.write(path, kept)
         except Declined as error:
             log.warning("A file of notes could not be checked for erased text", cause=str(error))
-    records.journal.revise(revised)
+    records.journal.revise(lambda each: change_without(doomed, each))
+
+
+def change_without(doomed: Callable[[Note], bool], change: Change) -> Change | None:
+    """None if nothing is left of it."""
+    before, after = (side and _without(doomed, side) for side in (change.before, change.after))
+    return None if before == after else replace(change, before=before, after=after)
 
 
 def drop_work_of(records: Records, member_id: str) -> None:
@@ -72,6 +67,11 @@ def drop_work_of(records: Records, member_id: str) -> None:
         if origin.channel_id:
             records.shelves.write(origin.path, None)
         records.origins.drop(origin.path)
+
+
+def _without(doomed: Callable[[Note], bool], page: str) -> str:
+    notes = ((entry, entry.note or (entry.damaged and Note(entry.raw, Stamp("")))) for entry in entries(page))
+    return "\n".join(entry.raw for entry, note in notes if not (note and doomed(note)))
 
 
 def _old_bots_words(line: bytes) -> tuple[str, list[str]]:

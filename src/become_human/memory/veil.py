@@ -1,5 +1,7 @@
 """What a View holds back whatever the audience: what waits to be erased, and what was opted out."""
 
+from collections.abc import Collection
+
 from become_human.memory.notes import Note
 from become_human.memory.traces import Traces, is_within
 from become_human.store.broom import Window
@@ -26,6 +28,10 @@ class Veil:
 
     def is_erased(self, note: Note) -> bool:
         return self._hides_all or bool(self._traces and self._traces.in_note(note))
+
+    def hides_text(self, text: str, cites: Collection[str], written_at: float) -> bool:
+        """For a reason, a draft or a proposal, which have no stamp."""
+        return self._hides_all or bool(self._traces and self._traces.in_text(text, cites, written_at))
 
     def hides_summary(self, summary: Summary) -> bool:
         # One that was written after an opt-out had none of their words to go by.
