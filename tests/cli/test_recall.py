@@ -8,7 +8,7 @@ import pytest
 
 from become_human.cli import main
 from standins.legacy import DELETED, old_workspace
-from standins.party import ALEX, ELSEWHERE, GENERAL, GUILD, JUN, MODS
+from standins.party import ALEX, ELSEWHERE, GENERAL, GUILD, JUN, MINA, MODS
 
 TALK = [
     ("mina", "which campsite did you book?"),
@@ -99,6 +99,25 @@ async def test_a_servers_whole_history_is_searched_while_the_bot_runs(party, rec
     assert [line.split()[-1] for line in printed.splitlines() if "the locker" in line] == ["4471", "broken"]
     await party.ask()
     assert len(party.said()) == 1
+
+
+@pytest.mark.parametrize("way", ["its index", "no index", "its log"])
+async def test_a_member_who_opted_out_or_waits_to_be_forgotten_is_not_found(party, recall, way):
+    await party.start()
+    for member in (MINA, JUN, ALEX):
+        party.post(member, "the locker is mine")
+    await party.command(MINA, "optout")
+    party.bot.seat(GUILD).upkeep.erasing.eraser.forget(JUN.id, party.clock.now())
+    await party.server.sync()
+    await party.stop()
+    if way == "no index":
+        (party.home.guild(GUILD) / "index.sqlite3").unlink()
+    log = party.workspace / "memory" / "events.jsonl"
+    where = ("--log", log) if way == "its log" else ("--home", party.home.root)
+
+    [hit] = (await asyncio.to_thread(recall, "locker", *where)).splitlines()
+
+    assert hit.endswith("Alex: the locker is mine")
 
 
 async def test_damage_deep_in_the_index_is_named_and_not_taken_for_no_hits(party, recall):

@@ -16,6 +16,7 @@ from become_human.replay.samples import BOT_NAMES, sample
 from become_human.store.config import open_home
 from become_human.turns.signals import Answer, Look
 from standins.model import KEY, ModelServer
+from standins.party import ALEX, JUN, MINA, nested
 from standins.timeline import ME, message, rules_with
 
 
@@ -130,6 +131,27 @@ async def test_with_a_model_it_shows_verdicts_and_drafts_and_changes_nothing(tmp
     assert "Loves plums" in first.prompt and "and pears" not in first.prompt and "hi mina" in second.prompt
     assert not first.tool_names
     assert files_in(tmp_path) == before
+
+
+async def test_no_model_gets_what_was_opted_out_deleted_or_edited_away(party, tmp_path, monkeypatch):
+    monkeypatch.setattr("become_human.cli.start.start_logging", lambda: None)
+    await party.start()
+    said = [party.post(who, f"my locker is plum-{n}") for n, who in enumerate((MINA, JUN, JUN))]
+    for each in said:
+        party.post(ALEX, "noted", reply_to=each)
+    await party.command(MINA, "optout")
+    party.delete(said[1])
+    party.edit(said[2], "my locker is a secret")
+    await party.ask(author=ALEX)
+    await party.stop()
+    party.model.requests.clear()
+    party.home.config_path.write_text(json.dumps(nested(party.config)))
+    (copy := tmp_path / "copy.jsonl").write_bytes((party.workspace / "memory" / "events.jsonl").read_bytes())
+
+    await asyncio.to_thread(replay, copy, nick="하루", home=party.home.root)
+
+    prompts = "".join(asked.prompt for asked in party.model.requests)
+    assert "is a secret" in prompts and "plum" not in prompts
 
 
 def test_modes_can_be_compared(capsys):

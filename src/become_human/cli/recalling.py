@@ -24,6 +24,7 @@ from become_human.memory.question import Question
 from become_human.memory.search import DEEP, find, messages_of
 from become_human.replay.formats import read_log
 from become_human.store.archive import Archive
+from become_human.store.consent import screen_of
 from become_human.store.lines import encode
 from become_human.store.postings import Sieve
 from become_human.store.terms import searchable
@@ -77,14 +78,15 @@ async def stored(home_option: Path | None, guild_id: str | None) -> AsyncIterato
     if (guild_id := guild_id or (known[0] if len(known) == 1 else "")) not in known:
         raise Refusal(f"Choose a server with --guild. There is history for: {clipped(', '.join(known), 400)}")
     now = datetime.now(ZoneInfo(settings.runtime.timezone))
-    with closing(Archive(home.guild(guild_id), guild_id)) as archive:
+    screen = screen_of(home.guild(guild_id))
+    with closing(Archive(home.guild(guild_id), guild_id, screen=screen)) as archive:
         if await archive.consult(lambda index: index.count, Sieve(), math.inf):
             yield archive, now
             return
     print("The server's index is not ready, so a temporary one is being built.", file=sys.stderr)
     with (
         TemporaryDirectory() as folder,
-        closing(Archive(home.guild(guild_id), guild_id, index_folder=Path(folder))) as archive,
+        closing(Archive(home.guild(guild_id), guild_id, index_folder=Path(folder), screen=screen)) as archive,
     ):
         await _index(archive)
         yield archive, now

@@ -66,7 +66,7 @@ def replay(
 
     from become_human.replay.casting import cast
     from become_human.replay.changes import changed
-    from become_human.replay.formats import read_log
+    from become_human.replay.formats import consenting, read_log
     from become_human.replay.samples import BOT_NAMES
     from become_human.replay.samples import sample as sample_chat
     from become_human.replay.telling import Teller
@@ -87,6 +87,8 @@ def replay(
     messages = messages[-most:]
 
     opened, settings = _settings(home, no_model=no_model)
+    if opened and messages and messages[0].guild_id.isdecimal():  # A copy or an export, bound for a model.
+        messages = consenting(messages, opened.guild(messages[0].guild_id))
     variants = [
         changed(settings, each) for each in ([changes, (*changes, *compare)] if compare else [changes])
     ]

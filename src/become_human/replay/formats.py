@@ -11,6 +11,8 @@ from typing import Any
 
 from become_human.core.errors import Refusal
 from become_human.core.events import Attachment, Author, Deleted, Edited, Embed, Message, Posted, Quote
+from become_human.store.changes import Found, after, requoted
+from become_human.store.consent import screen_of
 from become_human.store.lines import Json, decode
 
 GUILD_ID = "log"  # For a format that names no server.
@@ -36,7 +38,17 @@ def read_log(path: Path) -> list[Message]:
         messages = _from_events(lines)
     else:
         messages = _from_plain_lines(path, lines)
-    return [_with_quote(message, messages) for message in messages.values()]
+    quoting = [_with_quote(message, messages) for message in messages.values()]
+    folder = path.resolve().parent  # A server's own log lies in guilds/ID/workspace/memory.
+    return consenting(quoting, folder.parent.parent) if folder.match("workspace/memory") else quoting
+
+
+def consenting(messages: list[Message], guild_folder: Path) -> list[Message]:
+    """Without the words of that server's members who opted out, or wait to be forgotten. Raises `Refusal`."""
+    try:
+        return list(filter(None, map(screen_of(guild_folder), messages)))
+    except OSError as error:
+        raise Refusal(f"Cannot tell who has opted out in {guild_folder}: {error}") from None
 
 
 def _text_of(path: Path) -> str:
@@ -70,16 +82,17 @@ def _object(line: str) -> Json:
 
 
 def _from_events(lines: list[tuple[int, str]]) -> dict[str, Message]:
-    messages: dict[str, Message] = {}
+    found: Found = {}
     for _, line in lines:
-        match decode(_bytes(line))[1]:
+        match event := decode(_bytes(line))[1]:
             case Posted(message):
-                messages.setdefault(message.id, message)
-            case Edited(message) if message.id in messages:
-                messages[message.id] = message
+                found.setdefault(message.id, message)
+            case Edited(message) if message.id in found:
+                found[message.id] = after(found[message.id], event)
             case Deleted(message_id=message_id):
-                messages.pop(message_id, None)
-    return messages
+                found[message_id] = None
+    # Until the sweep, a reply's line still holds its own copy of what was deleted or edited away.
+    return {key: requoted(message, found) for key, message in found.items() if message}
 
 
 def _bytes(text: str) -> bytes:

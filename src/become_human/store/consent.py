@@ -1,7 +1,9 @@
 """Who has opted out or asked to be forgotten. It holds ids and times, and is kept for good."""
 
 from collections.abc import Callable
+from contextlib import closing
 from dataclasses import astuple, dataclass, replace
+from pathlib import Path
 
 from become_human.core.events import LoggedEvent, Message, Posted, Quote, Reacted
 from become_human.core.reminders import BELL, reminded_by
@@ -100,3 +102,10 @@ class Consent(Tables):
         with self._writing() as db:
             db.execute("REPLACE INTO consent VALUES (?, ?, ?, ?)", astuple(wish))
         self._cached = self.wishes | {wish.member_id: wish}
+
+
+def screen_of(guild_folder: Path) -> Callable[[Message], Message | None]:
+    """`Consent.screen` as it stands now, for a command that reads a server's log without the bot."""
+    with closing(Database(guild_folder / "state.sqlite3")) as database:
+        consent = Consent(database)
+        return consent.screen if consent.wishes else lambda message: message
