@@ -26,7 +26,8 @@ class Runtime(Section):
     names: Annotated[tuple[Name, ...], FROM_LIST] = ()
     """Names that it answers to in every server, besides its Discord names and those in SOUL.md."""
     default_locale: str = "ko-KR"
-    """The language of fixed texts, and of answers when the chat gives no hint."""
+    """The language of answers when the chat gives no hint, and of notices (Korean, or else English) in a
+    server that has not chosen its own on Discord."""
     timezone: str = "Asia/Seoul"
     """The time zone in which times are read and told."""
 

@@ -113,9 +113,9 @@ class Context(Section):
     max_archive_summary_chars: Count = 12_000
     """The most that those summaries may take together."""
     max_memory_chars: Count = 32_000
-    """The budget of MEMORY.md."""
+    """The most of MEMORY.md that is shown. Past it, the oldest notes make room for a new one."""
     max_user_profile_chars: Count = 16_000
-    """The budget of each USER.md."""
+    """The same for each USER.md."""
     max_tool_result_chars: Positive = 16_000
     """A tool's result is cut to this."""
     max_file_read_bytes: Positive = 131_072

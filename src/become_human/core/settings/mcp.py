@@ -11,7 +11,7 @@ Secrets = dict[str, Annotated[SecretStr, Strict(False)]]
 
 class McpServer(Section):
     type: Literal["stdio", "http", "streamable-http", "streamableHttp"] | None = None
-    """The transport. It follows from `command` or `url`, and may be left out."""
+    """Optional, and only checked: `command` or `url` decides the transport."""
     command: Name | None = None
     """The program to start."""
     args: Annotated[tuple[str, ...], FROM_LIST] = ()

@@ -25,14 +25,14 @@ class Tools(Section):
     search_internet: bool = True
     """Search the web. It also needs a key for `search`."""
     image_generation: bool = True
-    """Make and edit pictures."""
+    """Make and edit pictures, with Codex, a key for OpenAI itself, or `images.baseURL`."""
 
 
 class Sandbox(Section):
     enabled: bool = True
     """Isolate programs with bubblewrap. Off, they run as the bot's own user."""
     network: bool = True
-    """Programs in the sandbox can reach the internet."""
+    """Programs in the sandbox can reach the internet. It has no effect unless `enabled` is on."""
     timeout_ms: Positive = 30_000
     """How long a program may run."""
     output_limit_bytes: Positive = 131_072
@@ -41,7 +41,7 @@ class Sandbox(Section):
 
 class Search(Section):
     provider: Literal["tavily"] = "tavily"
-    """The search service."""
+    """The search service. There is no other choice."""
     api_key: Annotated[SecretStr, Strict(False)] | None = None
     """Its key, unless that is in `TAVILY_API_KEY`."""
     base_url: Url = Field("https://api.tavily.com", alias="baseURL")
