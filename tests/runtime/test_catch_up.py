@@ -3,6 +3,7 @@
 import asyncio
 
 from become_human.core.events import Posted
+from become_human.runtime.catch_up import catch_up
 from standins.model import Say
 from standins.party import GAMES, GUILD, HARU, JUN, MINA, until
 
@@ -97,3 +98,57 @@ async def test_edits_and_deletions_made_during_an_outage_are_noticed(party):
 
     prompt = (await party.ask()).prompt
     assert "see you at six" in prompt and "plum-4471" not in prompt
+
+
+async def crash_while_answering(party, *, whole):
+    """Leaves a second call waiting behind the one whose answer was on its way."""
+    await party.start({"conversation.notEngaged.directTriggerDebounceMs": [60_000, 60_000]})
+    call = party.post(MINA, "@하루 hi")
+    party.server.records.state.calls.sending([call.id], whole=whole)
+    party.post(JUN, "@하루 me too")
+    party.post(JUN, "anyone?")
+    await party.stop()
+    party.post(HARU, "Well, it")
+    await party.start({"conversation.notEngaged.directTriggerDebounceMs": [0, 0]})
+
+
+async def test_half_an_answer_that_a_crash_left_is_taken_back_and_given_whole(party):
+    await crash_while_answering(party, whole=False)
+
+    assert set(party.said()) == {"ok"}
+    assert "Well, it" not in str(party.logged())
+
+
+async def test_a_call_that_waited_behind_the_last_answer_before_a_crash_gets_its_own(party):
+    await crash_while_answering(party, whole=True)
+
+    assert party.said() == ["Well, it", "ok"]
+    assert "Well, it" in party.model.asked("reply")[0].prompt
+
+
+async def test_a_crash_amid_catching_up_leaves_no_hole(party):
+    await party.start()
+    await party.say(JUN, "morning")
+    await party.stop()
+    call = party.post(MINA, "@하루 are you there?")
+    await party.start({"discord.allowedChannelIds": [GAMES]})  # So that it is not caught up.
+    party.server.keep(Posted(party.post(JUN, "heard live, and then the crash")))
+
+    await party.start({"discord.allowedChannelIds": []})
+
+    assert party.said() == ["ok"] and call.id in [line["messageId"] for line in party.logged()]
+
+
+async def test_catching_up_leaves_an_answer_alone_that_is_growing(party):
+    await party.start()
+    await party.ask()
+    party.model.script("reply", Say(chunks=["Well, it ", "depends."], hold=(rest := asyncio.Event())))
+    party.post(MINA, "@하루 hi")
+    await until(lambda: party.clock.skip(0.5) or len(party.posts()) == 2)
+    growing = party.posts()[1]
+
+    await catch_up(party.bot.seat(GUILD).ears, party.server.records.archive.channels())
+    rest.set()
+    await party.settle()
+
+    assert party.server.records.archive.message(growing.id).text == party.said()[1] == "Well, it depends."

@@ -36,7 +36,7 @@ class Room:
             key="an answer to a message with a long id",
             live=live,
             reply_to=lambda: "77",
-            before_posting=lambda: self.announced.append(len(self.chat.posts)),
+            before_posting=lambda whole: self.announced.append(len(self.chat.posts)),
         )
 
     @property

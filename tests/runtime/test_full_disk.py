@@ -1,11 +1,13 @@
 """A disk that stops taking writes costs nothing once it takes them again."""
 
+import asyncio
 import signal
 from contextlib import contextmanager
 
 import pytest
 from structlog.testing import capture_logs
 
+from standins.model import Say
 from standins.party import JUN, MINA, until
 
 resource = pytest.importorskip("resource")
@@ -40,3 +42,18 @@ async def test_it_says_so_once_and_catches_up_afterwards(party):
     assert [stored.count(message.id) for message in (*missed, later)] == [1, 1, 1]
     assert [log["cause"] for log in logs if "Cannot write" in log["event"]].count("File too large") == 1
     assert party.bot.services.disk.works
+
+
+async def test_an_answer_under_way_goes_out_once_and_is_logged_afterwards(party):
+    await party.start()
+    party.model.script("reply", Say("here I am", hold=(ready := asyncio.Event())))
+    party.post(MINA, "@하루 are you there?")
+    await until(lambda: party.model.requests)
+
+    with capture_logs(), no_room():
+        ready.set()
+        await until(party.posts)
+    await party.settle(skipping=1)
+    await party.start()
+
+    assert party.said() == ["here I am"] and str(party.logged()).count("here I am") == 1

@@ -1,13 +1,16 @@
 """After a gap: fetches a bounded stretch of each channel, and answers the recent calls in it exactly once."""
 
+import math
 from collections.abc import Sequence
+from contextlib import suppress
 
 import structlog
 
-from become_human.core.events import Deleted, Edited, Message
+from become_human.core.events import Deleted, Edited, Message, Posted
 from become_human.core.guild import Guild, Kind
 from become_human.core.outcomes import Cause, Outcome
 from become_human.core.ports import Chat, ChatError, Gone
+from become_human.core.reminders import reminded_by
 from become_human.runtime.ears import Ears
 from become_human.store.archive import Known
 
@@ -33,7 +36,7 @@ async def catch_up(ears: Ears, known: Sequence[Known]) -> None:
             log.info("Could not catch up", channel=place.channel_id, reason=str(error))
             missed = []
         if missed or place in known:
-            _answer_calls(ears, place.channel_id, missed)
+            await _make_up(ears, place.channel_id, missed)
         read += bool(missed or is_lively)
         if read == MOST_CHANNELS:
             break
@@ -49,7 +52,7 @@ def _silent_so_far(guild: Guild, known: Sequence[Known]) -> list[Known]:
 
 
 async def _read(ears: Ears, place: Known, *, only_news: bool) -> list[Message]:
-    """Stores what was missed, and returns it."""
+    """Passes on the edits and deletions that were missed, and returns the messages that were."""
     chat, archive = ears.server.services.chat, ears.server.records.archive
     # Taken before the request, so that a message that arrives meanwhile is not thought deleted.
     stored = [] if only_news else archive.unscreened(place.channel_id, MOST_MESSAGES)
@@ -64,7 +67,9 @@ async def _read(ears: Ears, place: Known, *, only_news: bool) -> list[Message]:
             ears.hear(Deleted.of(old, at=ears.server.services.clock.now()))
         else:
             break  # The fetched stretch ends here.
-    return [message for message in fetched if message.at > place.last_at and ears.keep(message)]
+    # Not only past the log's end: a crash amid catching up leaves a hole behind the live messages.
+    since, held = min(place.last_at, stored[0].at if stored else math.inf), {old.id for old in stored}
+    return [m for m in fetched if m.at > since and m.id not in held and not archive.message(m.id)]
 
 
 async def _is_gone(chat: Chat, message: Message) -> bool:
@@ -75,22 +80,56 @@ async def _is_gone(chat: Chat, message: Message) -> bool:
     return False
 
 
-def _answer_calls(ears: Ears, channel_id: str, missed: Sequence[Message]) -> None:
-    server = ears.server
-    records, me_id = server.records, server.guild.me.id
-    owed = {
-        call.message_id: call for call in records.state.calls.unsettled() if call.channel_id == channel_id
-    }
-    waiting = {message.id: message for message in missed if message.author.id != me_id}
-    waiting |= {message.id: message for message in map(records.archive.message, owed) if message}
-    # A post of its own that the log lacked is an answer that went out just before a crash.
-    answered_until = max((message.at for message in missed if message.author.id == me_id), default=0)
+async def _make_up(ears: Ears, channel_id: str, missed: Sequence[Message]) -> None:
+    """Stores what was missed, and passes on the calls that still wait."""
+    server, room = ears.server, ears.rooms.get(channel_id)
+    calls, me_id = server.records.state.calls, server.guild.me.id
+    missed = [m for m in missed if not (m.author.id == me_id and room and room.may_be_drafting(m))]
+    owed = [call for call in calls.unsettled() if call.channel_id == channel_id]
+
+    # A post of its own that the log lacks went out just before a crash.
+    posts = [message for message in missed if message.author.id == me_id and not reminded_by(message)]
+    answered_until = max((post.at for post in posts), default=0)
+    if begun := [call for call in owed if call.status != "open" and call.at < answered_until]:
+        last, answered_until = begun[-1], 0  # It was for those calls, and for no others.
+        is_half = last.status == "growing" and last.at > server.services.clock.now() - STILL_WAITING
+        if is_half and await _take_back(server.services.chat, half := [p for p in posts if p.at > last.at]):
+            missed = [message for message in missed if message not in half]
+        else:
+            calls.settle(call.message_id for call in begun)
+    elif posts:
+        calls.settle(call.message_id for call in owed if call.at < answered_until)
+
+    waiting = {}
+    for message in missed:
+        if message.author.id == me_id:
+            server.keep(Posted(message))
+        elif ears.keep(message) and message.at > answered_until:
+            waiting[message.id] = message
+    waiting |= {m.id: m for call in owed if (m := server.records.archive.message(call.message_id))}
     for message in sorted(waiting.values(), key=lambda message: message.at):
-        call = owed.get(message.id)
-        if message.at < answered_until and not (call and call.status == "open"):
-            records.state.calls.settle([message.id])
-        elif message.at > server.services.clock.now() - STILL_WAITING:
-            ears.tell(message, late=True)
-        elif call:
-            records.state.calls.settle([message.id])
-            server.record(channel_id, Outcome((message.id,), Cause.ERROR, "the bot was down for too long"))
+        _pass_on(ears, message)
+
+
+async def _take_back(chat: Chat, posts: Sequence[Message]) -> bool:
+    try:
+        for post in posts:
+            with suppress(Gone):
+                await chat.delete(post.channel_id, post.id)
+    except ChatError as error:
+        log.warning("Could not take back half an answer", error=str(error))
+        return False
+    return True
+
+
+def _pass_on(ears: Ears, message: Message) -> None:
+    server, calls = ears.server, ears.server.records.state.calls
+    if (status := calls.status(message.id)) == "settled":
+        return
+    if message.at > server.services.clock.now() - STILL_WAITING:
+        ears.tell(message, late=True)
+    elif status:
+        calls.settle([message.id])
+        server.record(
+            message.channel_id, Outcome((message.id,), Cause.ERROR, "the bot was down for too long")
+        )

@@ -7,6 +7,8 @@ from contextlib import asynccontextmanager
 
 from become_human.runtime.server import Server
 
+_RETRY_SECONDS = 600  # After a failure of the disk. A run may pay for a request before it fails.
+
 
 class Chore:
     def __init__(self, server: Server, work: Callable[[], Awaitable[object]]) -> None:
@@ -48,5 +50,9 @@ class Chore:
     async def _run(self) -> None:
         async with self.turn():
             self._due = math.inf
-            if self._server.is_present:
-                await self._work()
+            try:
+                if self._server.is_present:
+                    await self._work()
+            except OSError as error:
+                self._services.disk.failed(error)
+                self.by(self._services.clock.now() + _RETRY_SECONDS)

@@ -37,8 +37,9 @@ class Draft:
         live: bool,
         reply_to: Callable[[], str | None],
         pings: tuple[str, ...] = (),
-        before_posting: Callable[[], None],
+        before_posting: Callable[[bool], None],
     ) -> None:
+        """`before_posting` is told whether the first post will be the whole answer."""
         self._chat, self._clock, self._streaming = chat, clock, streaming
         self._channel_id, self._key, self._live, self._pings = channel_id, key, live, pings
         self._ask_reply_to, self._before_posting = reply_to, before_posting
@@ -49,7 +50,7 @@ class Draft:
         self._reply_to: str | None = None
         self._update: asyncio.Task[ChatError | None] | None = None
         self._forbidden: Forbidden | None = None
-        self._begun = self._removed = self._finished = False
+        self._begun = self._removed = self._finished = self._is_whole = False
 
     async def __aenter__(self) -> Self:
         self._typing = asyncio.create_task(self._keep_typing())
@@ -73,6 +74,7 @@ class Draft:
         """Make the channel show exactly this. If someone deleted the growing answer, nothing is posted."""
         self._typing.cancel()
         self._growing.cancel()
+        self._is_whole = len(self._split(text)) == 1
         error = await self._become(text)
         for pause in RETRY_SECONDS:
             if error is None or isinstance(error, Forbidden | Gone):
@@ -104,9 +106,11 @@ class Draft:
                 return
             await self._clock.sleep(self._streaming.edit_interval_ms / 1000)
 
+    def _split(self, text: str) -> list[str]:
+        return split(text, self._streaming.soft_limit_chars, self._streaming.hard_limit_chars)
+
     async def _become(self, text: str) -> ChatError | None:
-        parts = split(text, self._streaming.soft_limit_chars, self._streaming.hard_limit_chars)
-        self._update = asyncio.create_task(self._apply(parts, after=self._update))
+        self._update = asyncio.create_task(self._apply(self._split(text), after=self._update))
         return await asyncio.shield(self._update)
 
     async def _apply(
@@ -133,7 +137,7 @@ class Draft:
     async def _send(self, number: int, text: str) -> None:
         if not self._begun:
             self._typing.cancel()
-            self._before_posting()
+            self._before_posting(self._is_whole)
             self._begun, self._reply_to = True, self._ask_reply_to()
         identity = f"{self._channel_id}/{self._key}/{number}/{self._deletions[number]}"
         post = Post(

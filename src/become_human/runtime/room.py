@@ -60,6 +60,11 @@ class Room:
     def is_answering(self) -> bool:
         return self._answering is not None
 
+    def may_be_drafting(self, post: Message) -> bool:
+        """Whether a post of the bot's could be part of the answer that is under way."""
+        answer = self.state.answer
+        return answer is not None and all(line.at < post.at for line in answer.lines)
+
     def has_answered(self, message_id: str) -> bool:
         """Whether the latest answer was to that message."""
         return message_id in self._answered
@@ -142,8 +147,7 @@ class Room:
         try:
             judged = await self._voice.look(look)
         except Exception as error:
-            log.exception("A look failed", channel=self._channel_id)
-            judged = Judged(None, type(error).__name__)
+            judged = Judged(None, self._blame(error, "A look failed"))
         self.signal(judged)
 
     def _cancel(self) -> None:
@@ -154,16 +158,32 @@ class Room:
 
     async def _answer(self, answer: Answer) -> None:
         try:
-            spoke = await self._voice.answer(answer, on_acting=lambda: self.signal(Acted()))
+            try:
+                spoke = await self._voice.answer(answer, self._acts)
+            except OSError as error:
+                if answer.occasion != "called":
+                    raise
+                await self._server.services.disk.wait_out(error)
+                spoke = await self._voice.answer(answer, self._acts)
         except asyncio.CancelledError:
             if not self._cancelled:  # The bot is stopping, and the call stays owed.
                 raise
             spoke = Spoke(())
         except Exception as error:
-            log.exception("An answer failed", channel=self._channel_id)
-            spoke = Spoke((), Cause.ERROR, type(error).__name__)
+            spoke = Spoke((), Cause.ERROR, self._blame(error, "An answer failed"))
         self._answering, self._answered = None, answer.message_ids if spoke.posts else ()
         self.signal(spoke)
+
+    def _acts(self) -> None:
+        self.signal(Acted())
+
+    def _blame(self, error: Exception, what: str) -> str:
+        """Logs a failure, and names it for the record."""
+        if isinstance(error, OSError):
+            self._server.services.disk.failed(error)
+        else:
+            log.exception(what, channel=self._channel_id)
+        return type(error).__name__
 
     async def _react(self, react: React) -> None:
         try:

@@ -145,11 +145,13 @@ class Voice:
             if answer.occasion == "called" and isinstance(refusal, OverBudget):
                 await self._excuse(answer, refusal, draft)
             return Spoke((), refusal.cause)
-        except (ModelFailure, Unreadable) as error:
-            log.warning("Could not answer", channel=self._channel_id, reason=str(error))
+        except Exception as error:  # Whatever went wrong, a caller is not left waiting.
+            foreseen = isinstance(error, ModelFailure | Unreadable)
+            reason = str(error) if foreseen else type(error).__name__
+            log.warning("Could not answer", channel=self._channel_id, reason=reason, exc_info=not foreseen)
             if answer.occasion == "called":
                 await self._apologise(answer, scene.targets, draft)
-            return Spoke((), Cause.ERROR, str(error))
+            return Spoke((), Cause.ERROR, reason)
         posts = (*hands.posts, *await self._finish(answer, draft, text))
         self._notices.clear()
         if posts:
@@ -175,11 +177,22 @@ class Voice:
 
     async def _finish(self, answer: Answer, draft: Draft, text: str) -> tuple[Message, ...]:
         posts = tuple(await draft.finish(text))
-        # In this order: after a crash, a post that the log lacks is the proof that its call was answered.
-        self._server.records.state.calls.settle(answer.message_ids)
-        for post in posts:
-            self._server.keep(Posted(post))
-        return posts
+        while True:
+            try:
+                # In this order: after a crash, a post that the log lacks tells what became of its call.
+                self._server.records.state.calls.settle(answer.message_ids)
+                for post in posts:
+                    self._server.keep(Posted(post))
+            except OSError as error:
+                await self._services.disk.wait_out(error)
+            else:
+                return posts
+
+    def _note_sending(self, answer: Answer, whole: bool) -> None:
+        try:
+            self._server.records.state.calls.sending(answer.message_ids, whole=whole)
+        except OSError as error:  # The answer has been paid for, so it goes out.
+            self._services.disk.failed(error)
 
     def _scene(self, message_ids: Sequence[str], bookmark: Bookmark) -> Scene:
         return Scene(
@@ -215,7 +228,7 @@ class Voice:
             and settings.streaming.enabled
             and settings.discord.enable_message_edit_streaming,
             reply_to=lambda: self._arrow(targets[-1]),
-            before_posting=lambda: self._server.records.state.calls.sending(answer.message_ids),
+            before_posting=lambda whole: self._note_sending(answer, whole),
         )
 
     def _arrow(self, target: Message) -> str | None:

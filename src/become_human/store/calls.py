@@ -1,6 +1,6 @@
 """The calls that the bot owes an answer, so that each gets exactly one, whenever the process dies.
 
-A call only moves forward: open, sending, settled.
+A call is open, then sending (a whole answer) or growing (the start of one), then settled.
 """
 
 from collections.abc import Iterable
@@ -9,7 +9,7 @@ from typing import Literal
 
 from become_human.store.database import Tables
 
-Status = Literal["open", "sending", "settled"]
+Status = Literal["open", "sending", "growing", "settled"]
 
 KEPT_SECONDS = 7 * 86400
 
@@ -36,8 +36,8 @@ class Calls(Tables):
             db.execute("INSERT OR IGNORE INTO calls VALUES (?, ?, ?, 'open')", (message_id, channel_id, at))
             db.execute("DELETE FROM calls WHERE at < ?", (at - KEPT_SECONDS,))
 
-    def sending(self, message_ids: Iterable[str]) -> None:
-        self._advance(message_ids, "sending")
+    def sending(self, message_ids: Iterable[str], *, whole: bool = True) -> None:
+        self._advance(message_ids, "sending" if whole else "growing")
 
     def settle(self, message_ids: Iterable[str]) -> None:
         self._advance(message_ids, "settled")

@@ -15,12 +15,14 @@ class Disk:
     def __init__(self, folder: Path) -> None:
         self._folder = folder
         self._told: set[str] = set()
+        self._mended = asyncio.Event()
 
     @property
     def works(self) -> bool:
         return not self._told
 
     def failed(self, error: OSError) -> None:
+        self._mended.clear()
         if (cause := error.strerror or str(error)) not in self._told and len(self._told) < 20:
             self._told.add(cause)
             log.error(
@@ -29,12 +31,18 @@ class Disk:
                 cause=cause,
             )
 
+    async def wait_out(self, error: OSError) -> None:
+        """Returns once a check has found the home writable again."""
+        self.failed(error)
+        await self._mended.wait()
+
     async def check(self) -> bool:
         try:
             await asyncio.to_thread(self._probe)
         except OSError:
             return False
         self._told.clear()
+        self._mended.set()
         log.info("The home can be written to again")
         return True
 
