@@ -1,0 +1,150 @@
+"""The index is derived: it agrees with the log, and is built again whatever befalls it."""
+
+import asyncio
+import sqlite3
+import tempfile
+from contextlib import closing
+from pathlib import Path
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from become_human.core.events import (
+    Edited,
+    Posted,
+    Quote,
+)
+from become_human.store import archive as archive_module
+from become_human.store import index, ledger
+from become_human.store.archive import Archive
+from become_human.store.log import Part
+from standins.archive import deleted, ids, log_of, post, reacted, said, settle
+
+
+def query(folder, sql):
+    with closing(sqlite3.connect(folder / "index.sqlite3")) as db:
+        return db.execute(sql).fetchall()
+
+
+@pytest.fixture
+def short_reach(monkeypatch):
+    """A log of a few dozen lines is a long one, and each sync indexes one small slice."""
+    monkeypatch.setattr(ledger, "TAIL_BYTES", 2000)
+    monkeypatch.setattr(index, "SLICE_BYTES", 2000)
+    monkeypatch.setattr(archive_module, "SYNC_SECONDS", 0)
+
+
+async def test_a_long_log_is_usable_while_its_index_is_built(archive, short_reach):
+    post(archive, range(20))
+    archive.append(deleted(0))
+    post(archive, range(20, 40))
+    archive.close()
+
+    await archive.sync()
+    assert archive.dirty
+    assert not archive.whole
+    assert archive.message("0") is None  # The index has its post by now, and not its deletion.
+    assert ids(archive.recent("general", 100))[-3:] == [37, 38, 39]
+    assert archive.append(Edited(said(1, "changed meanwhile", edited_at=2000)))
+
+    await settle(archive)
+    assert ids(archive.recent("general", 100)) == list(range(1, 40))
+    assert archive.message("1").text == "changed meanwhile"
+
+
+async def test_a_cancelled_build_goes_on_from_where_it_was(archive, tmp_path, short_reach):
+    post(archive, range(40))
+    await archive.sync()
+    building = asyncio.create_task(archive.sync())
+    await asyncio.sleep(0)
+    building.cancel()
+    archive.close()
+
+    await settle(archive)
+    assert query(tmp_path, "SELECT seq FROM messages") == [(seq,) for seq in range(1, 41)]
+
+
+def scribble(path):
+    path.write_bytes(b"not a database" * 500)
+
+
+def scribble_inside(path):
+    whole = path.read_bytes()
+    path.write_bytes(whole[:8192] + b"\xff" * (len(whole) - 8192))
+
+
+def age(path):
+    query(path.parent, "PRAGMA user_version = 999")
+
+
+@pytest.mark.parametrize("harm", [scribble, scribble_inside, age, Path.unlink])
+async def test_a_harmed_index_rebuilds_itself(archive, tmp_path, short_reach, harm):
+    post(archive, range(20))
+    await settle(archive)
+    archive.close()
+    harm(tmp_path / "index.sqlite3")
+
+    assert ids(archive.recent("general", 2)) == [18, 19]
+    assert not archive.append(Posted(said(19)))
+    await settle(archive)
+    assert ids(archive.recent("general", 100)) == list(range(20))
+
+
+@pytest.mark.parametrize("kept", [slice(0), slice(2), slice(2, None), slice(None, None, -1)])
+async def test_a_log_that_is_changed_by_hand_is_indexed_again(archive, tmp_path, kept):
+    post(archive, range(5))
+    await settle(archive)
+    archive.recent("general", 100)
+    changed = tmp_path / "changed"
+    changed.write_bytes(b"".join(log_of(tmp_path).read_bytes().splitlines(keepends=True)[kept]))
+    changed.replace(log_of(tmp_path))
+
+    post(archive, [9])
+    await settle(archive)
+    assert ids(archive.recent("general", 100)) == [*sorted(range(5)[kept]), 9]
+
+
+async def test_the_index_points_at_every_copy_of_a_text(archive, tmp_path):
+    archive.append(Posted(said(1, "plum")))
+    archive.append(Posted(said(2, reply_to=Quote("1", "11", "미나", "plum"))))
+    archive.append(Edited(said(1, "plums", edited_at=1100)))
+    post(archive, [3])
+    await settle(archive)
+    archive.close()
+
+    log = log_of(tmp_path).read_bytes()
+    rows = query(tmp_path, "SELECT part, start, length FROM lines WHERE message_id = '1' ORDER BY start")
+    assert [part for part, _, _ in rows] == [Part.POST, Part.QUOTE, Part.EDIT]
+    assert [log[at : at + n] for _, at, n in rows] == [x for x in log.splitlines(True) if b"plum" in x]
+
+
+numbers = st.integers(0, 7)
+steps = st.one_of(
+    st.builds(lambda n, to: Posted(said(n, reply_to=Quote(str(to), text="quoted"))), numbers, numbers),
+    st.builds(lambda n, text: Edited(said(n, text, edited_at=2000)), numbers, st.sampled_from("ab")),
+    st.builds(deleted, numbers),
+    st.builds(reacted, numbers, st.booleans()),
+    st.sampled_from(["sync", "close"]),
+    st.integers(1, 5),
+)
+
+
+@settings(derandomize=True, deadline=None, max_examples=100)
+@given(st.lists(steps, min_size=15, max_size=40))
+def test_memory_the_index_and_the_bare_log_always_agree(story):
+    with tempfile.TemporaryDirectory() as name, closing(Archive(Path(name, "live"), "1")) as live:
+        copy = log_of(Path(name, "copy"))
+        copy.parent.mkdir(parents=True)
+        for step in story:
+            if step == "sync":
+                asyncio.run(live.sync())
+            elif step == "close":
+                live.close()
+            elif not isinstance(step, int):
+                if live.append(step):
+                    copy.write_bytes(log_of(Path(name, "live")).read_bytes())
+            else:
+                bare = Archive(Path(name, "copy"), "1")
+                assert live.recent("general", step) == bare.recent("general", 100)[-step:]
+                assert live.channels() == bare.channels()
