@@ -1,6 +1,6 @@
 FROM python:3.13-slim-bookworm AS build
 RUN pip install --no-cache-dir uv
-ENV UV_PROJECT_ENVIRONMENT=/opt/become-human UV_PYTHON_DOWNLOADS=never
+ENV UV_PROJECT_ENVIRONMENT=/opt/become-human UV_PYTHON=/usr/local/bin/python3.13
 WORKDIR /source
 # The dependencies first, so that a change to the code does not install them again.
 COPY pyproject.toml uv.lock ./
@@ -10,10 +10,12 @@ COPY src src
 RUN uv sync --locked --no-dev --all-extras --no-editable
 
 FROM python:3.13-slim-bookworm
-# Programs in the sandbox use Debian's Python. matplotlib and a Korean font let them draw charts.
+# matplotlib and a Korean font let programs in the sandbox draw charts. They are installed for Debian's Python,
+# so the image's own gives up the name python3, by which the sandbox would find it first.
 RUN apt-get update \
     && apt-get install -y --no-install-recommends bubblewrap tini python3-matplotlib fonts-nanum \
-    && rm -rf /var/lib/apt/lists/*
+    && echo 'font.family: DejaVu Sans, NanumGothic' >> /etc/matplotlibrc \
+    && rm -rf /var/lib/apt/lists/* /usr/local/bin/python /usr/local/bin/python3
 COPY --from=build /opt/become-human /opt/become-human
 ENV PATH=/opt/become-human/bin:$PATH PYTHONUNBUFFERED=1
 # Where the TypeScript bot's image kept its data, so that its volume can be mounted as it is.
