@@ -6,7 +6,7 @@ import pytest
 
 from standins.model import Say
 from standins.party import ALEX, GAMES, JUN, MINA, MODS, until
-from standins.upkeep import notes, texts
+from standins.upkeep import changes, dream, fact, notes, texts
 
 MEMORY, MINAS, JUNS = "memory/MEMORY.md", f"users/{MINA.id}/USER.md", f"users/{JUN.id}/USER.md"
 
@@ -89,6 +89,23 @@ async def test_one_forgets_only_ones_own_notes_and_only_those_seen_here(party):
     await party.use("memory_forget", {"note": "bees"})
     await party.use("memory_forget", {"note": "Practice is on Fridays"}, author=JUN)
     assert (texts(party), texts(party, MINAS)) == ([], ["Is resigning"])
+
+
+@pytest.mark.parametrize("way", ["chat", "memory", "undo"])
+async def test_dream_does_not_learn_again_what_a_person_had_dropped(party, way):
+    said = await party.say(MINA, "I keep bees")
+    await remember(party, MINAS, "Keeps bees", said.id)
+    if way == "chat":
+        await party.use("memory_forget", {"note": "bees"})
+    else:
+        [button] = (await party.command(MINA, way, admin=True)).buttons
+        await party.click(MINA, button, admin=True)
+    other = await party.say(MINA, "I play the cello")
+
+    await dream(party, changes(fact("Keeps bees", said, of=MINA), fact("Plays the cello", other, of=MINA)))
+
+    assert texts(party, MINAS) == ["Plays the cello"]
+    assert "Saved" in await remember(party, MINAS, "Keeps bees", said.id)
 
 
 async def test_the_tools_can_be_withheld(party):

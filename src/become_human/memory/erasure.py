@@ -40,6 +40,7 @@ class Eraser:
     async def forget_note(self, note: Note) -> None:
         """Unlike retiring a note, this leaves nothing to undo."""
         async with self._records.writing:
+            self._notebook.disown([note])
             await asyncio.to_thread(derived.drop_notes, self._records, self._notebook, note.__eq__)
             await asyncio.to_thread(self._records.state.database.scrub)
 

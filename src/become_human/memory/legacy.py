@@ -20,7 +20,7 @@ from become_human.core.errors import Declined
 from become_human.core.events import place_of
 from become_human.core.prose import without_comments
 from become_human.memory.learning import amendment, confirm, note_for
-from become_human.memory.notebook import Notebook
+from become_human.memory.notebook import DREAM, Notebook
 from become_human.memory.notes import GROUP, LEGACY, MEMORY, SOUL, Note, Stamp, entries, profile_path
 from become_human.memory.screening import has_secret
 from become_human.memory.view import View
@@ -104,7 +104,7 @@ async def _take(
     note = note_for(view, path, entry.note, own or evidence, evidence, about)
     await notebook.apply(
         [amendment(view, path, [note])],
-        by="dream",
+        by=DREAM,
         channel_id=view.channel_id,
         check=lambda: confirm(view, evidence),
     )

@@ -5,7 +5,7 @@ saves meanwhile is kept. The owner's own lines are never touched by a change to 
 """
 
 import asyncio
-from collections.abc import Awaitable, Callable, Collection, Sequence
+from collections.abc import Awaitable, Callable, Collection, Iterable, Sequence
 from dataclasses import dataclass, replace
 from itertools import accumulate
 
@@ -23,6 +23,8 @@ from become_human.memory.notes import (
 )
 from become_human.store.journal import Change
 from become_human.store.records import Records
+
+DREAM = "dream"  # In place of a member's id, as whoever made a change.
 
 
 class Stale(Declined):
@@ -49,6 +51,11 @@ class Notebook:
     def notes(self, path: str) -> list[Note]:
         """Whatever their source. What a model is shown comes from a View."""
         return notes_in(self._records.workspace.read(path))
+
+    def disown(self, notes: Iterable[Note]) -> None:
+        """A person had these dropped. Dream may not have read their evidence yet, and would relearn them."""
+        for message_id in {each for note in notes for each in note.stamp.said}:
+            self._records.state.marks.set(f"disowned:{message_id}", "yes")
 
     async def amend(
         self,
@@ -114,6 +121,10 @@ class Notebook:
         held = notes_in(page)
         went = [note for note in held if note in amendment.retire]
         came = [note for note in dict.fromkeys(amendment.add) if note.text and note not in held]
+        if by == DREAM:
+            came = [note for note in came if not self._is_disowned(note)]
+        else:
+            self.disown(went)
         if came and amendment.budget is not None:
             notes = [*sorted((n for n in held if n not in went), key=lambda note: note.stamp.day), *came]
             fitting = _newest_that_fit(notes, amendment.budget - _owners_share(path, page))
@@ -125,6 +136,9 @@ class Notebook:
         self._records.shelves.write(path, with_notes(path, kept, came))
         before, after = ("\n".join(map(str, notes)) for notes in (went, came))
         return self._journal(path, before, after, by, channel_id, whole=False)
+
+    def _is_disowned(self, note: Note) -> bool:
+        return any(self._records.state.marks.get(f"disowned:{each}") for each in note.stamp.said)
 
     def _replace(
         self, path: str, revision: Callable[[str | None], str | None], by: str, channel_id: str

@@ -14,7 +14,7 @@ from become_human.agent.lessons import Lesson
 from become_human.core.errors import Declined
 from become_human.core.settings import memory
 from become_human.memory.learning import confirm
-from become_human.memory.notebook import Notebook, Stale
+from become_human.memory.notebook import DREAM, Notebook, Stale
 from become_human.memory.notes import notes_in
 from become_human.models.asking import Barred, ModelFailure
 from become_human.runtime.chore import Chore
@@ -179,7 +179,7 @@ class Dreaming:
         if not (lesson.amendments or lesson.suggestions):
             return
         notebook, now = Notebook(records, self._clock), self._clock.now()
-        for change in await notebook.apply(lesson.amendments, by="dream", channel_id=channel_id, check=check):
+        for change in await notebook.apply(lesson.amendments, by=DREAM, channel_id=channel_id, check=check):
             run.added += len(notes_in(change.after or ""))
             run.retired += len(notes_in(change.before or ""))
             run.files.add(change.path)
