@@ -2,7 +2,10 @@
 
 from dataclasses import replace
 
+import pytest
+
 from become_human.core.events import Author
+from become_human.core.guild import Member
 from become_human.core.outcomes import Cause
 from standins.party import ALEX, GAMES, GENERAL, GUILD, HARU, JUN, MINA, MODS
 from standins.upkeep import changes, dream, fact, later, texts
@@ -26,6 +29,12 @@ async def known(party):
 async def forget(party, member):
     erase, _ = (await party.command(member, "forget")).buttons
     return await party.click(member, erase)
+
+
+async def proxied(party, member, text):
+    party.clock.skip(1)
+    party.delete(party.post(member, text))
+    return await party.say(Author("77", "Persona", is_bot=True), text, by_webhook=True)
 
 
 def joined(party, days_ago, **more):
@@ -107,6 +116,30 @@ async def test_an_opted_out_members_words_reach_neither_the_disk_nor_the_model(p
     assert party.files_containing(SECRET) == party.files_containing("🎻") == set()
 
 
+@pytest.mark.parametrize("then", ["a restart", "a reply"])
+async def test_an_opted_out_members_proxy_post_does_not_come_in_later(party, then):
+    await party.start()
+    await party.say(JUN, "hello")
+    await party.command(MINA, "optout")
+    repost = await proxied(party, MINA, f"my locker is {SECRET}")
+
+    await (party.start() if then == "a restart" else party.say(JUN, "is that so?", reply_to=repost))
+
+    assert SECRET not in (await party.ask(author=JUN)).prompt
+    assert party.files_containing(SECRET) == set()
+
+
+async def test_a_backfill_does_not_bring_back_a_forgotten_members_proxy_post(party):
+    await party.start()
+    await party.say(JUN, "hello")
+    await proxied(party, MINA, f"my locker is {SECRET}")
+    await forget(party, MINA)
+
+    await party.start()
+
+    assert party.files_containing(SECRET) == set()
+
+
 async def test_opting_out_sets_aside_what_is_held_until_they_opt_in(party):
     await party.start({"conversation.maxRecentMessages": 20})
     await known(party)
@@ -121,6 +154,22 @@ async def test_opting_out_sets_aside_what_is_held_until_they_opt_in(party):
     await party.start()
     prompt = (await party.ask()).prompt
     assert SECRET in prompt and "meanwhile" not in prompt
+
+
+async def test_an_opted_out_members_reminder_rings_unstored_until_they_cancel_it(party):
+    await party.start()
+    party.chat.members[GUILD, MINA.id] = Member(MINA.id, MINA.name)
+    await party.use("reminder_set", {"text": SECRET, "cron": "0 9 * * *"}, text="remind me")
+    assert "/reminders" in (await party.command(MINA, "optout")).text
+
+    await later(party, 86_400)
+    rung = party.posts()[-1]
+    asked = await party.ask("what is that?", author=JUN, reply_to=rung)
+
+    assert SECRET in rung.text and SECRET not in asked.prompt
+    assert "events.jsonl" not in party.files_containing(SECRET)
+    [cancel] = (await party.command(MINA, "reminders")).buttons
+    assert "no reminders" in (await party.click(MINA, cancel)).text
 
 
 async def test_memory_lists_each_note_with_its_source_and_removes_one_for_good(party):

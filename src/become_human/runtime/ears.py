@@ -69,6 +69,8 @@ class Ears:
         room = self.room(message.channel_id)  # Before storing: a new room takes what is stored as its past.
         if original := self._proxies.original_of(message):
             message = as_member(message, original)
+            if self._consent.is_out(message.author.id):  # A backfill or a reply would not know whose it is.
+                self.server.keep(Deleted.of(message, at=message.at))
         if self._consent.is_out(message.author.id) and call_in(message, self.server.me):
             self.server.record(message.channel_id, Outcome((message.id,), Cause.OPTED_OUT))
         if not self.keep(message) or message.author.id == self.server.guild.me.id:

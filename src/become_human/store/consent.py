@@ -72,6 +72,9 @@ class Consent(Tables):
         message, quote = event.message, event.message.reply_to
         if self.is_out(message.author.id) or message.at <= self.of(message.author.id).heard_from:
             return None
+        # A backfill cannot tell whose proxy a webhook was.
+        if message.by_webhook and any(message.at <= wish.heard_from for wish in self.wishes.values()):
+            return None
         if self.is_out(reminded_by(message)):  # It is delivered, but its words are theirs.
             return None
         # A reply brings its own copy of what it answers, however old that is.

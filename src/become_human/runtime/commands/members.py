@@ -27,9 +27,11 @@ STILL_IN = Text(
 )
 OPTED_OUT = Text(
     ko="이 서버에서 내 메시지는 이제 저장되지도, 모델에 보내지지도 않아요. 저를 불러도 답하지 못해요.\n"
-    "이미 저장된 것은 쓰지 않고 그대로 둬요. 지우려면 `/forget`, 돌아오려면 `/optin`을 써 주세요.",
+    "이미 저장된 것은 쓰지 않고 그대로 둬요. 지우려면 `/forget`, 돌아오려면 `/optin`을 써 주세요.\n"
+    "-# 맞춰 둔 알림은 계속 울려요. `/reminders`에서 취소할 수 있어요.",
     en="Your messages on this server are now neither stored nor sent to a model, so I cannot answer you.\n"
-    "What I hold already stays, unused. `/forget` erases it, and `/optin` brings you back.",
+    "What I hold already stays, unused. `/forget` erases it, and `/optin` brings you back.\n"
+    "-# Reminders that you have set still ring. `/reminders` cancels them.",
 )
 OPTED_IN = Text(ko="지금부터 메시지를 읽고 답할게요.", en="From now on I read your messages, and answer you.")
 
