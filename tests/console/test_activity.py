@@ -64,10 +64,11 @@ async def test_alone_it_follows_the_log_and_writes_neither_log_nor_index(party, 
     assert "just in" in (await owner.get("/activity", server=GUILD)).text
 
 
-async def test_an_empty_home_says_what_to_do(owner):
+async def test_an_empty_home_says_what_to_do(owner, monkeypatch):
+    monkeypatch.setenv("UV_RUN_RECURSION_DEPTH", "1")
     await owner.open()
     for path in ("/activity", "/persona"):
-        assert "become-human setup" in (await owner.get(path)).text
+        assert "uv run become-human setup" in (await owner.get(path)).text
     assert "Nothing was spent" in (await owner.get("/usage")).text
 
 

@@ -3,6 +3,7 @@
 A template holds its fixed texts beside their use, as `t(ko=..., en=...)`.
 """
 
+import os
 from collections.abc import Mapping
 from datetime import datetime
 from functools import partial
@@ -45,6 +46,8 @@ def render(request: web.Request, template: str, *, status: int = 200, **values: 
         values,
         t=t,
         language=language,
+        # In a clone the command is not on the PATH.
+        program="uv run become-human" if "UV_RUN_RECURSION_DEPTH" in os.environ else "become-human",
         query=request.query,
         local=partial(datetime.fromtimestamp, tz=zone),
         explain=partial(explain, language=language, zone=zone),
