@@ -100,6 +100,7 @@ async def test_neither_a_backfill_nor_a_reply_brings_forgotten_words_back(party)
 
 async def test_an_opted_out_members_words_reach_neither_the_disk_nor_the_model(party):
     await party.start()
+    await party.say(JUN, "morning")
     await party.command(MINA, "optout")
 
     call = await party.say(MINA, f"@{HARU.name} my locker is {SECRET}")

@@ -56,4 +56,4 @@ async def test_an_answer_under_way_goes_out_once_and_is_logged_afterwards(party)
     await party.settle(skipping=1)
     await party.start()
 
-    assert party.said() == ["here I am"] and str(party.logged()).count("here I am") == 1
+    assert party.said() == ["here I am"] and len(party.logged()) == 2

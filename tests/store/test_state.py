@@ -23,7 +23,7 @@ def test_reading_a_silent_guild_makes_no_file(state):
     assert not state.database.path.exists()
 
 
-def test_a_call_only_moves_forward_and_needs_no_sync(state, tmp_path):
+def test_a_settled_call_stays_so_and_needs_no_sync(state, tmp_path):
     for at, message_id in enumerate("abcd"):
         state.calls.owe(message_id, "general", at)
     state.calls.settle(["a"])

@@ -12,7 +12,9 @@ from become_human.core.outcomes import Cause, Outcome
 from become_human.core.ports import Chat, ChatError, Gone
 from become_human.core.reminders import reminded_by
 from become_human.runtime.ears import Ears
+from become_human.runtime.services import Services
 from become_human.store.archive import Known
+from become_human.store.calls import Owed
 
 log = structlog.get_logger()
 
@@ -85,20 +87,21 @@ async def _make_up(ears: Ears, channel_id: str, missed: Sequence[Message]) -> No
     server, room = ears.server, ears.rooms.get(channel_id)
     calls, me_id = server.records.state.calls, server.guild.me.id
     missed = [m for m in missed if not (m.author.id == me_id and room and room.may_be_drafting(m))]
+    if server.records.state.consent.wishes:  # By now there is no telling whose proxy a webhook was.
+        missed = [message for message in missed if not message.by_webhook]
     owed = [call for call in calls.unsettled() if call.channel_id == channel_id]
 
     # A post of its own that the log lacks went out just before a crash.
     posts = [message for message in missed if message.author.id == me_id and not reminded_by(message)]
-    answered_until = max((post.at for post in posts), default=0)
-    if begun := [call for call in owed if call.status != "open" and call.at < answered_until]:
-        last, answered_until = begun[-1], 0  # It was for those calls, and for no others.
-        is_half = last.status == "growing" and last.at > server.services.clock.now() - STILL_WAITING
-        if is_half and await _take_back(server.services.chat, half := [p for p in posts if p.at > last.at]):
-            missed = [message for message in missed if message not in half]
-        else:
-            calls.settle(call.message_id for call in begun)
-    elif posts:
-        calls.settle(call.message_id for call in owed if call.at < answered_until)
+    half = await _take_back_half(server.services, owed, posts)
+    missed = [message for message in missed if message not in half]
+    answered_until = max((post.at for post in posts if post not in half), default=0)
+    earlier = [call for call in owed if call.at < answered_until]
+    # If it is known which calls the post was for, the others still wait. In doubt, none is answered twice.
+    if begun := [call for call in earlier if call.status != "open"]:
+        earlier, answered_until = begun, 0
+    if earlier:
+        calls.settle(call.message_id for call in earlier)
 
     waiting = {}
     for message in missed:
@@ -111,15 +114,21 @@ async def _make_up(ears: Ears, channel_id: str, missed: Sequence[Message]) -> No
         _pass_on(ears, message)
 
 
-async def _take_back(chat: Chat, posts: Sequence[Message]) -> bool:
+async def _take_back_half(
+    services: Services, owed: Sequence[Owed], posts: Sequence[Message]
+) -> list[Message]:
+    """Deletes the posts of an answer that never finished growing, if it is still to be given."""
+    since = services.clock.now() - STILL_WAITING
+    began = min((call.at for call in owed if call.status == "growing" and call.at > since), default=math.inf)
+    half = [post for post in posts if post.at > began]
     try:
-        for post in posts:
+        for post in half:
             with suppress(Gone):
-                await chat.delete(post.channel_id, post.id)
+                await services.chat.delete(post.channel_id, post.id)
     except ChatError as error:
         log.warning("Could not take back half an answer", error=str(error))
-        return False
-    return True
+        return []
+    return half
 
 
 def _pass_on(ears: Ears, message: Message) -> None:

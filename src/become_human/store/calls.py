@@ -32,8 +32,13 @@ class Calls(Tables):
     )
 
     def owe(self, message_id: str, channel_id: str, at: float) -> None:
+        """Owing it again, as after a crash, starts its answer afresh."""
         with self._writing() as db:
-            db.execute("INSERT OR IGNORE INTO calls VALUES (?, ?, ?, 'open')", (message_id, channel_id, at))
+            db.execute(
+                """INSERT INTO calls VALUES (?, ?, ?, 'open')
+                   ON CONFLICT (message_id) DO UPDATE SET status = 'open' WHERE status != 'settled'""",
+                (message_id, channel_id, at),
+            )
             db.execute("DELETE FROM calls WHERE at < ?", (at - KEPT_SECONDS,))
 
     def sending(self, message_ids: Iterable[str], *, whole: bool = True) -> None:
