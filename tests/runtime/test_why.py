@@ -105,3 +105,15 @@ async def test_the_command_line_lists_by_channel_and_keeps_text_inert(party, on_
     for reference, advice in (("12345", "no record"), ("yesterday", "Copy Message Link")):
         with pytest.raises(Refusal, match=advice):
             await on_the_command_line(reference)
+
+
+async def test_an_opt_out_is_told_to_that_member_and_to_admins_only(party):
+    await party.start()
+    lunch = await party.say(JUN, "lunch at noon")
+    await party.command(MINA, "optout")
+    call, aside = await party.say(MINA, "@하루 hi"), await party.say(MINA, "oh well")
+
+    assert lunch.id in await told(party, JUN)
+    assert await told(party, JUN, message=call.id) == await told(party, JUN, message=aside.id)
+    assert (await told(party, MINA)).startswith("You have opted out")
+    assert "Its author has opted out" in await told(party, JUN, admin=True, message=call.id)

@@ -42,6 +42,11 @@ PENDING = Text(ko="아직 기다리거나 생각하는 중이에요.", en="It is
 ASK_THERE = Text(
     ko="자세한 이유는 그 메시지가 있는 채널에서 물어봐 주세요.", en="For more, ask in that message's channel."
 )
+YOU_ARE_OUT = Text(
+    ko="`/optout`을 써서, 봇이 내 메시지는 읽지도 답하지도 않아요. 돌아오려면 `/optin`을 써 주세요.",
+    en="You have opted out, so it neither reads nor answers your messages. `/optin` brings you back.",
+)
+_LATEST = 20
 _FOR_ADMINS = (Cause.SHADOW, Cause.ERROR)  # A draft, and a provider's words.
 
 
@@ -57,15 +62,19 @@ async def _why(seat: Seat, invocation: Invocation) -> Response:
         if not (message_id := message_id_in(str(invocation.options["message"]))):
             return Response(NO_LINK.say(caller.language))
         pending = next((line for line in waiting if line.id == message_id), None)
-        reason, missing = None if pending else reasons.reason_for(records, message_id), NO_RECORD
+        found, missing = [None if pending else reasons.reason_for(records, message_id)], NO_RECORD
     else:
         pending = max(waiting, key=lambda line: line.at, default=None)
-        reason, missing = next(iter(reasons.unanswered(records, caller.channel_id, 1)), None), NOTHING_PASSED
+        found, missing = [*reasons.unanswered(records, caller.channel_id, _LATEST)], NOTHING_PASSED
+    # Who has opted out is not for other members to know, so such a call reads as any unread message does.
+    hidden = None if is_admin(seat, caller) else Cause.OPTED_OUT
+    reason = next((each for each in found if each and each.outcome.cause is not hidden), None)
     if pending and not (reason and reason.at > pending.at):
-        return Response(
-            f"{link(caller.guild_id, caller.channel_id, pending.id)} {PENDING.say(caller.language)}"
-        )
-    return Response(_told(seat, caller, reason) if reason else missing.say(caller.language))
+        text = f"{link(caller.guild_id, caller.channel_id, pending.id)} {PENDING.say(caller.language)}"
+    else:
+        text = _told(seat, caller, reason) if reason else missing.say(caller.language)
+    is_out = records.state.consent.is_out(caller.member_id)
+    return Response(f"{YOU_ARE_OUT.say(caller.language)}\n{text}" if is_out else text)
 
 
 def _told(seat: Seat, caller: Caller, reason: Reason) -> str:
