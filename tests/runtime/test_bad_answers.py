@@ -1,8 +1,10 @@
 """What a model gets wrong never reaches the channel, and a caller is never left waiting."""
 
 import asyncio
+from unittest import mock
 
 import pytest
+from structlog.testing import capture_logs
 
 from become_human.runtime.voice import CANNOT_ANSWER, STILL_CANNOT
 from standins.model import Say
@@ -80,3 +82,21 @@ async def test_without_streaming_nothing_shows_until_the_answer_is_whole(party, 
     await party.settle()
 
     assert party.chat.ever_shown == ["ok", "The first half, and the second."]
+
+
+async def test_an_unforeseen_fault_earns_the_notice_too(party, monkeypatch):
+    await party.start()
+    monkeypatch.setattr(party.server.services.models, "ask", mock.AsyncMock(side_effect=KeyError("choices")))
+
+    with capture_logs():
+        call = await party.say(MINA, "@하루 hi")
+
+    assert party.said() == [CANNOT_ANSWER.en]
+    assert party.outcome(call).detail == "KeyError"
+
+
+async def test_half_an_emoji_in_the_chat_costs_nobody_an_answer(party):
+    await party.start()
+    await party.say(JUN, "so good \ud83d")
+
+    assert "so good ?" in (await party.ask()).prompt

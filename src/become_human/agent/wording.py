@@ -26,7 +26,8 @@ def prompt(name: str, /, **values: str) -> str:
 
 
 def inert(text: str) -> str:
-    return _TAG_OPENING.sub("‹", text)
+    # Half an emoji, as a cut-off embed can end in, would fail every request that it is part of.
+    return _TAG_OPENING.sub("‹", text).encode(errors="replace").decode()
 
 
 def section(tag: Tag, body: str) -> str:
