@@ -159,3 +159,14 @@ def test_modes_can_be_compared(capsys):
     assert "B The mode was called-only: it only answers calls." in capsys.readouterr().out
     with pytest.raises(Refusal, match="The modes are off, called-only"):
         replay(sample="en", no_model=True, changes=("mode=loud",))
+
+
+async def test_a_servers_own_log_is_played_with_the_nicknames_in_its_soul(party, capsys):
+    await party.start()
+    (party.workspace / "SOUL.md").write_text("- 이름: 콩이", encoding="utf-8")
+    await party.say(MINA, "콩이야 안녕")
+    await party.stop()
+
+    replay(party.workspace / "memory" / "events.jsonl", no_model=True)
+
+    assert "speaks (called)" in capsys.readouterr().out

@@ -30,8 +30,11 @@ def cast(messages: Sequence[Message], nick: str | None) -> tuple[Me, list[Messag
 
 
 def persona_for(messages: Sequence[Message], log: Path | None, home: Home | None) -> Workspace | None:
-    """The workspace beside the log, else that of the log's server in the home."""
-    folders = [log.parent] if log else []
+    """The workspace that the log lies in or beside, else that of the log's server in the home."""
+    folders = []
+    if log:
+        folder = log.resolve().parent
+        folders.append(folder.parent.parent if folder.match("workspace/memory") else folder)
     if home and messages and messages[0].guild_id.isdecimal():
         folders.append(home.guild(messages[0].guild_id))
     return next((found for found in map(Workspace, folders) if (found.root / SOUL).is_file()), None)
