@@ -20,7 +20,7 @@ def each(texts):
     @하루 내일 비 와 | **하루야** 뭐해 | haru야 안녕 | Haru, got a minute? | HARU! |
     hey haru my build broke | is that right, haru? ok | haru what do you think | thanks haru |
     ok so haru can you check | what do you think haru? | that worked, thank you haru |
-    hey haru is it raining | I'm stuck. Haru, it's broken"""
+    hey haru is it raining | I'm stuck. Haru, it's broken | 하루 안녕하세요 | haru remind me at 6"""
 )
 def test_a_name_said_to_the_bot_calls(text):
     assert call_in(message(text), ME) is Call.NAME

@@ -167,3 +167,23 @@ def test_the_gap_between_unprompted_replies_spares_what_is_aimed_at_the_bot(aime
     said = chat.say("얼마나 온대", "jun")
     chat.wait(60)
     assert chat.outcome(said).cause is cause
+
+
+@pytest.mark.parametrize("text", ["하루 내일 날씨 알려줘", "하루야뭐해", "can you help me haru"])
+@pytest.mark.parametrize("lines", [3, 12])
+def test_what_only_may_be_a_call_gets_a_look(text, lines):
+    chat = lively(lines)
+    chat.verdict = replace(REPLY, aimed_at_me=True)
+    said = chat.say(text)
+    chat.wait(30)
+    assert chat.outcome(said).cause is Cause.FOLLOWED_UP
+
+
+def test_its_name_as_an_everyday_word_is_no_way_round_the_limits_on_joining_in():
+    chat = Timeline({"conversation.notEngaged.ambientEngagementEnabled": False})
+    chat.verdict = replace(REPLY, aimed_at_me=False)
+    for text in ("오늘 하루 길다", "하루종일 비 오네", "다들 좋은 하루"):
+        said = chat.say(text)
+        chat.wait(30)
+        assert chat.outcome(said).detail.endswith("ambientEngagementEnabled")
+    assert len(chat.all(Look)) == 1 and not chat.all(Answer)

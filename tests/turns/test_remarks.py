@@ -26,6 +26,12 @@ HUSHES = {
     "shut up haru": 30,
     "Haru could you be quiet for a bit?": 30,
     "haru stop talking for 2 hours": 120,
+    "하루님 조용히 좀 해주시겠어요?": 30,
+    "하루야 우리 얘기 중이니까 두 시간만 말 걸지 마": 120,
+    "haru be quiet for half an hour, we're in a meeting": 30,
+    "haru please stop replying": 30,
+    "하루야 준한테 말 걸지 마": None,
+    "하루야 우리 회의 중이야": None,
     '하루야 "조용히 해"': None,
     "하루야 조용히 해를 영어로 하면?": None,
     "하루야 준한테 조용히 하라고 해": None,
@@ -90,14 +96,16 @@ def test_someone_who_keeps_at_it_is_still_heard_when_they_ask():
 
 
 def test_stop_means_stop_only_by_itself():
-    assert all(orders.stops(remark(text)) for text in ("그만", "하루야 그만해!", "STOP", "oh never mind"))
-    others = ("그만 먹어야지", "그만?", "Haru stop the timer", "don't stop", "`stop`")
+    stops = ("그만", "그만그만", "하루야 그만 좀 해!", "아 됐어", "STOP", "oh never mind", "that's enough")
+    assert all(orders.stops(remark(text)) for text in stops)
+    others = ("그만 먹어야지", "이제 됐어", "그만?", "Haru stop the timer", "don't stop", "`stop`")
     assert not any(orders.stops(remark(text)) for text in others)
 
 
 def test_a_correction_takes_something_back():
     corrections = (
         "아니 모레",
+        "아뇨 모레요",
         "아 아니다 부산",
         "서울 말고 부산",
         "I mean Tuesday",

@@ -1,7 +1,7 @@
 """Whether a name is said *to* its bearer, in Korean and English.
 
 A call cannot be vetoed, and a name may be an everyday word (하루 is "a day"). So only the shapes of address
-listed here count. A name in any other place is left to attention and the model.
+listed here count. One that only may be an address earns a look, and any other is left to attention.
 """
 
 import re
@@ -17,9 +17,10 @@ _FILLER = (
 )
 _TO_YOU = (
     r"(?:what|whats|how|why|when|where|who|which|you|your|u|please|pls|tell|help|give|show|explain|stop|i"
-    r"|hi|hello|thanks|thank you|any (?:idea|thought)s?"
+    r"|translate|summari[sz]e|remind|write|find|search|draw|make"
+    r"|hi|hey|hello|thanks|thank you|any (?:idea|thought)s?"
     r"|(?:can|could|would|will|do|did|are|were|have|should) (?:you|u|i|we)|is (?:it|this|that|there)"
-    r"|너|너는|넌|니가|네가|안녕|뭐 ?해|뭐 ?하니|뭐 ?하냐|이거|이것|혹시|도와줘|알려줘|고마워)"
+    r"|너|너는|넌|니가|네가|안녕(?:하세요)?|뭐 ?(?:해|하니|하냐)|이거|이것|혹시|도와줘|알려줘|고마워요?)"
     rf"(?!{_LETTER})"
 )
 
@@ -50,6 +51,15 @@ def addresses(words: str, name: str) -> bool:
         if _is_address(before, words[end : end + 3 * _REACH]):
             return True
     return False
+
+
+def may_address(words: str, name: str) -> bool:
+    """It opens or closes the line, or has a calling ending: "하루 내일 날씨 알려줘", but also "좋은 하루"."""
+    if name not in words:
+        return False
+    name = rf"(?<!{_LETTER}){re.escape(name)}"
+    shapes = rf"\A{name}[아는은]?{_WORD_ENDS.pattern}|{name}(?:[야얌님씨찡]|아?{_NOTHING.pattern})"
+    return bool(re.search(shapes, words))
 
 
 def _is_address(before: str, after: str) -> bool:

@@ -6,8 +6,9 @@ from become_human.core.events import Message
 from become_human.core.modes import Mode
 from become_human.core.outcomes import Cause, Outcome
 from become_human.turns import ambient, answering, attention, batching, gates, manners
+from become_human.turns.address import may_address
 from become_human.turns.calls import Call, calls_in, is_bare
-from become_human.turns.lines import Line, authors, ids, read
+from become_human.turns.lines import Line, authors, ids, names_of, read
 from become_human.turns.signals import Heard, Owe, Reworded
 from become_human.turns.state import State
 from become_human.turns.turn import Turn
@@ -62,7 +63,12 @@ def weigh(state: State, message: Message, now: float) -> Line:
     me = state.rules.me
     line = read(message, me)
     goes_on = line.author_id in state.awaiting and not line.for_others  # They are still talking to it.
-    return attention.weigh(line, state.room, me, now, to_me=goes_on or bool(calls_in(message, me)))
+    line = attention.weigh(line, state.room, me, now, to_me=goes_on or bool(calls_in(message, me)))
+    if line.for_others or not any(may_address(line.words, name) for name in names_of(me)):
+        return line
+    # No list of shapes knows every call, and only the model can tell the rest from an everyday word.
+    aimed, score = max(line.aimed, attention.COMING_BACK), max(line.attention, attention.WORTH_A_LOOK)
+    return replace(line, aimed=aimed, attention=score)
 
 
 def _is_being_answered(state: State, message_id: str) -> bool:

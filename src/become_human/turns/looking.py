@@ -65,7 +65,9 @@ def _take_up(turn: Turn, look: Looking, verdict: Verdict) -> None:
     aimed = verdict.aimed_at_me
     if aimed is None:
         aimed = any(line.aimed >= attention.AIMED for line in targets)
-    plan = Plan(targets, look.occasion, aimed, verdict.reason)
+    # A look that was granted in case someone meant the bot is no way round the limits on joining in.
+    joins_in = verdict.aimed_at_me is False and not turn.state.engaged
+    plan = Plan(targets, "ambient" if joins_in else look.occasion, aimed, verdict.reason)
     if gate := gates.on_verdict(turn.state, verdict, look.occasion, turn.now, asked=not plan.unasked):
         turn.hold_back(targets, gate)
     elif verdict.action == "reply":
