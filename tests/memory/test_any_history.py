@@ -10,7 +10,7 @@ import random
 import re
 import sqlite3
 import string
-from contextlib import closing
+from contextlib import closing, suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -188,14 +188,20 @@ class Story:
 
     async def check_disk(self, words):
         await self.party.server.sync()
-        paths = [path for path in self.party.home.root.rglob("*") if path.is_file()]
-        files, indexed = {path: path.read_bytes().lower() for path in paths}, self.indexed()
+        files, indexed = self.files(), self.indexed()
         for word in words:
             assert not terms_in(word) & indexed
             # The index leaves out the start that a term shares with the one before.
             pieces = [word.lower()[-6:]] if word.isascii() else [t for t in terms_in(word) if len(t) > 1]
             for piece in (*pieces, json.dumps(word.lower())[1:-1]):
                 assert not [path.name for path, data in files.items() if piece.encode() in data], word
+
+    def files(self):
+        found = {}
+        for path in filter(Path.is_file, self.party.home.root.rglob("*")):
+            with suppress(FileNotFoundError):  # A draft, which has since taken its place.
+                found[path] = path.read_bytes().lower()
+        return found
 
     def indexed(self):
         if not (path := self.party.home.guild(GUILD) / "index.sqlite3").exists():
