@@ -91,6 +91,11 @@ class Scale:
         )
         self._most_open = 0
 
+    async def asleep(self):
+        async with asyncio.timeout(PATIENCE):
+            while await self._bot.gauge("servers_awake"):  # noqa: ASYNC110
+                await asyncio.sleep(0.2)
+
     def check_logs(self):
         for channel in self.channels:
             log = self._home / "guilds" / channel["guild_id"] / "workspace" / "memory" / "events.jsonl"
@@ -135,13 +140,14 @@ async def main(home, servers, active):
 
         write_config(home, discord, model, {"health.port": 0} | FORGETFUL)
         async with scale.started("second start", [sys.executable, "-c", DOZING]):
+            await scale.asleep()
             began = time.monotonic()
             for first in range(0, servers, active):
                 await scale.talk(group := everywhere[first : first + active])
                 await scale.call(group[::10])
                 if not first or first + active >= servers:
                     await scale.measure(f"{first + len(group)} have talked, {active} at a time", began)
-                await asyncio.sleep(DOZE)
+                await scale.asleep()
 
         scale.check_logs()
         print(

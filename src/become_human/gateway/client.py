@@ -4,6 +4,7 @@ import asyncio
 import logging
 import time
 
+import aiohttp
 import discord
 import structlog
 
@@ -14,6 +15,7 @@ log = structlog.get_logger()
 
 IDENTIFY_GAP = 5.0  # Seconds that Discord wants between two new sessions.
 STALL_SECONDS = 30.0
+MOST_CONNECTIONS = 64  # The library sets no limit, so a flood of calls would use up the open files.
 
 
 class Client(discord.AutoShardedClient):
@@ -33,6 +35,7 @@ class Client(discord.AutoShardedClient):
             member_cache_flags=discord.MemberCacheFlags.none(),
             allowed_mentions=discord.AllowedMentions.none(),
             max_ratelimit_timeout=30,
+            connector=aiohttp.TCPConnector(limit=0, limit_per_host=MOST_CONNECTIONS),
         )
         self.listener: Listener | None = None
         self.live_shards: set[int] = set()

@@ -1,6 +1,7 @@
 """The bot behind any front. A failure in one server or channel is logged there and stops no other."""
 
 import asyncio
+import time
 from collections.abc import AsyncIterator, Iterator, Sequence
 from contextlib import asynccontextmanager, contextmanager
 
@@ -22,6 +23,7 @@ _SYNC_SECONDS = 1
 _BREATH_SECONDS = 0.03  # The more servers are busy, the more goes into each transaction.
 _DISK_RETRY_SECONDS = 10
 _CATCH_UPS_AT_ONCE = 4
+_CLOSING_SECONDS = 2  # Servers that are still open after this lose only their last reasons for /why.
 
 
 class Bot:
@@ -43,6 +45,11 @@ class Bot:
     @property
     def guild_ids(self) -> list[str]:
         return sorted(filter(self.services.settings.discord.allows_guild, self._present))
+
+    @property
+    def awake(self) -> int:
+        """How many servers hold anything in memory."""
+        return len(self._awake)
 
     @property
     def commands(self) -> Sequence[Command]:
@@ -67,9 +74,12 @@ class Bot:
         finally:
             while services.timers or services.tasks:  # Each kind can start the other.
                 await asyncio.gather(services.timers.stop(), services.tasks.stop())
+            deadline = time.monotonic() + _CLOSING_SECONDS
             for guild_id, seat in self._seats.items():
                 with self._failing_alone(guild_id):
                     seat.server.close()
+                if time.monotonic() > deadline:
+                    break
 
     async def adopt(self, settings: Settings) -> None:
         """From the next message on. Raises `Refusal`, and changes nothing, if they cannot work."""

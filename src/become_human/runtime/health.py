@@ -24,6 +24,7 @@ class _Vitals(Collector):
         for name, works in self.checks().items():
             yield GaugeMetricFamily(f"become_human_{name}_up", f"1 while the {name} works.", works)
         yield GaugeMetricFamily("become_human_servers", "Servers that it works in.", len(bot.guild_ids))
+        yield GaugeMetricFamily("become_human_servers_awake", "Those that hold memory.", bot.awake)
         yield GaugeMetricFamily(
             "become_human_tasks", "Looks, answers and upkeep under way.", len(services.tasks)
         )
