@@ -45,8 +45,9 @@ class Crowd:
             self.say(channel, chance, reply_to=chance.choice(recent) if roll < 0.45 and recent else None)
 
     def said_in(self, channel):
+        """But for the first, which has to stay: the bot fills no hole before a channel's first message."""
         standing = self.discord.messages[channel["id"]].values()
-        return [message for message in standing if message["author"] is not self.discord.bot]
+        return [message for message in standing if message["author"] is not self.discord.bot][1:]
 
     def say(self, channel, chance, opening="", **fields):
         self.events += 1

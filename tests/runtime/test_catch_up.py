@@ -152,3 +152,17 @@ async def test_catching_up_leaves_an_answer_alone_that_is_growing(party):
     await party.settle()
 
     assert party.server.records.archive.message(growing.id).text == party.said()[1] == "Well, it depends."
+
+
+async def test_an_answer_taken_back_at_a_stop_is_given_again_even_in_the_same_words(party):
+    await party.start()
+    await party.ask()
+    party.model.script("reply", Say(chunks=["Yes.", " Or no."], hold=asyncio.Event()), "Yes.")
+    party.post(MINA, "@하루 hi")
+    await until(lambda: party.clock.skip(0.5) or len(party.posts()) == 2)
+    await party.stop()
+    party.clock.skip(5)
+
+    await party.start()
+
+    assert party.said() == ["ok", "Yes."]

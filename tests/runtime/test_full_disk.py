@@ -44,15 +44,15 @@ async def test_it_says_so_once_and_catches_up_afterwards(party):
     assert party.bot.services.disk.works
 
 
-async def test_an_answer_under_way_goes_out_once_and_is_logged_afterwards(party):
+async def test_an_answer_under_way_waits_for_the_disk_and_goes_out_once(party):
     await party.start()
-    party.model.script("reply", Say("here I am", hold=(ready := asyncio.Event())))
+    party.model.script("reply", Say("here I am", hold=(ready := asyncio.Event())), "here I am")
     party.post(MINA, "@하루 are you there?")
     await until(lambda: party.model.requests)
 
     with capture_logs(), no_room():
         ready.set()
-        await until(party.posts)
+        await until(lambda: not party.bot.services.disk.works)
     await party.settle(skipping=1)
     await party.start()
 

@@ -9,12 +9,14 @@ import structlog
 from become_human.core.events import Deleted, Edited, Message, Posted
 from become_human.core.guild import Guild, Kind
 from become_human.core.outcomes import Cause, Outcome
-from become_human.core.ports import Chat, ChatError, Gone
+from become_human.core.ports import ChatError, Gone
 from become_human.core.reminders import reminded_by
+from become_human.runtime.delivery import is_gone
 from become_human.runtime.ears import Ears
 from become_human.runtime.services import Services
 from become_human.store.archive import Known
 from become_human.store.calls import Owed
+from become_human.turns.calls import call_in
 
 log = structlog.get_logger()
 
@@ -65,7 +67,7 @@ async def _read(ears: Ears, place: Known, *, only_news: bool) -> list[Message]:
         if new := standing.get(old.id):
             if (new.edited_at or 0) - (old.edited_at or 0) > 0.001:  # The log rounds to milliseconds.
                 ears.hear(Edited(new))
-        elif (fetched and old.at > fetched[0].at) or await _is_gone(chat, old):
+        elif (fetched and old.at > fetched[0].at) or await is_gone(chat, old):
             ears.hear(Deleted.of(old, at=ears.server.services.clock.now()))
         else:
             break  # The fetched stretch ends here.
@@ -74,21 +76,11 @@ async def _read(ears: Ears, place: Known, *, only_news: bool) -> list[Message]:
     return [m for m in fetched if m.at > since and m.id not in held and not archive.message(m.id)]
 
 
-async def _is_gone(chat: Chat, message: Message) -> bool:
-    try:
-        await chat.fetch(message.channel_id, message.id)
-    except ChatError as error:
-        return isinstance(error, Gone)
-    return False
-
-
 async def _make_up(ears: Ears, channel_id: str, missed: Sequence[Message]) -> None:
     """Stores what was missed, and passes on the calls that still wait."""
     server, room = ears.server, ears.rooms.get(channel_id)
     calls, me_id = server.records.state.calls, server.guild.me.id
     missed = [m for m in missed if not (m.author.id == me_id and room and room.may_be_drafting(m))]
-    if server.records.state.consent.wishes:  # By now there is no telling whose proxy a webhook was.
-        missed = [message for message in missed if not message.by_webhook]
     owed = [call for call in calls.unsettled() if call.channel_id == channel_id]
 
     # A post of its own that the log lacks went out just before a crash.
@@ -96,22 +88,19 @@ async def _make_up(ears: Ears, channel_id: str, missed: Sequence[Message]) -> No
     half = await _take_back_half(server.services, owed, posts)
     missed = [message for message in missed if message not in half]
     answered_until = max((post.at for post in posts if post not in half), default=0)
-    earlier = [call for call in owed if call.at < answered_until]
-    # If it is known which calls the post was for, the others still wait. In doubt, none is answered twice.
-    if begun := [call for call in earlier if call.status != "open"]:
-        earlier, answered_until = begun, 0
-    if earlier:
-        calls.settle(call.message_id for call in earlier)
+    # Unless it is known which calls the post was for, no unheard call before it is answered: maybe it was.
+    if begun := [call.message_id for call in owed if call.status != "open" and call.at < answered_until]:
+        calls.settle(begun)
+        answered_until = 0
 
-    waiting = {}
-    for message in missed:
+    stored = filter(None, (server.records.archive.message(call.message_id) for call in owed))
+    waiting = {message.id: message for message in stored}
+    # One by one, so that a crash leaves no call that is stored and not owed.
+    for message in sorted((*waiting.values(), *missed), key=lambda message: message.at):
         if message.author.id == me_id:
             server.keep(Posted(message))
-        elif ears.keep(message) and message.at > answered_until:
-            waiting[message.id] = message
-    waiting |= {m.id: m for call in owed if (m := server.records.archive.message(call.message_id))}
-    for message in sorted(waiting.values(), key=lambda message: message.at):
-        _pass_on(ears, message)
+        elif message.id in waiting or (ears.keep(message) and message.at > answered_until):
+            _pass_on(ears, message)
 
 
 async def _take_back_half(
@@ -133,7 +122,7 @@ async def _take_back_half(
 
 def _pass_on(ears: Ears, message: Message) -> None:
     server, calls = ears.server, ears.server.records.state.calls
-    if (status := calls.status(message.id)) == "settled":
+    if (status := calls.status(message.id)) == "settled" or not (status or call_in(message, server.me)):
         return
     if message.at > server.services.clock.now() - STILL_WAITING:
         ears.tell(message, late=True)

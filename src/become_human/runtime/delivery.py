@@ -25,6 +25,14 @@ FIRST_POST_SECONDS = 0.4  # An answer that ends this soon after its first word c
 RETRY_SECONDS = (0.5, 2.0)
 
 
+async def is_gone(chat: Chat, message: Message) -> bool:
+    try:
+        await chat.fetch(message.channel_id, message.id)
+    except ChatError as error:
+        return isinstance(error, Gone)
+    return False
+
+
 class Draft:
     def __init__(
         self,
@@ -102,8 +110,9 @@ class Draft:
         while True:
             await self._changed.wait()
             self._changed.clear()
-            if isinstance(await self._become(self._text), Forbidden | Gone):
-                return
+            with suppress(OSError):  # From `before_posting`. If it lasts, `finish` raises it.
+                if isinstance(await self._become(self._text), Forbidden | Gone):
+                    return
             await self._clock.sleep(self._streaming.edit_interval_ms / 1000)
 
     def _split(self, text: str) -> list[str]:
@@ -136,8 +145,8 @@ class Draft:
 
     async def _send(self, number: int, text: str) -> None:
         if not self._begun:
-            self._typing.cancel()
             self._before_posting(self._is_whole)
+            self._typing.cancel()
             self._begun, self._reply_to = True, self._ask_reply_to()
         identity = f"{self._channel_id}/{self._key}/{number}/{self._deletions[number]}"
         post = Post(
@@ -146,10 +155,12 @@ class Draft:
             reply_to=None if number else self._reply_to,
             pings=self._pings,
         )
-        message = await self._chat.send(self._channel_id, post)
+        sent_at, message = self._clock.now(), await self._chat.send(self._channel_id, post)
         # A repeated nonce returns what an earlier try posted, which may have had other words.
         self._posted.append((message, message.raw or message.text))
         await self._edit(number, text)
+        if message.at < sent_at - 1 and await is_gone(self._chat, message):
+            self._removed = True
         if self._removed:
             # That try was taken back, as on a restart, so nobody has objected to this one.
             self._removed = False

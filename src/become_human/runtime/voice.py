@@ -146,6 +146,8 @@ class Voice:
                 await self._excuse(answer, refusal, draft)
             return Spoke((), refusal.cause)
         except Exception as error:  # Whatever went wrong, a caller is not left waiting.
+            if isinstance(error, OSError) and not await services.disk.takes_writes():
+                raise  # The answer is tried again once it does.
             foreseen = isinstance(error, ModelFailure | Unreadable)
             reason = str(error) if foreseen else type(error).__name__
             log.warning("Could not answer", channel=self._channel_id, reason=reason, exc_info=not foreseen)
@@ -188,12 +190,6 @@ class Voice:
             else:
                 return posts
 
-    def _note_sending(self, answer: Answer, whole: bool) -> None:
-        try:
-            self._server.records.state.calls.sending(answer.message_ids, whole=whole)
-        except OSError as error:  # The answer has been paid for, so it goes out.
-            self._services.disk.failed(error)
-
     def _scene(self, message_ids: Sequence[str], bookmark: Bookmark) -> Scene:
         return Scene(
             view=self._server.view(self._channel_id),
@@ -217,7 +213,7 @@ class Voice:
         )
 
     def _draft(self, answer: Answer, targets: Sequence[Message]) -> Draft:
-        services, settings = self._services, self._services.settings
+        services, settings, calls = self._services, self._services.settings, self._server.records.state.calls
         return Draft(
             services.chat,
             services.clock,
@@ -228,7 +224,7 @@ class Voice:
             and settings.streaming.enabled
             and settings.discord.enable_message_edit_streaming,
             reply_to=lambda: self._arrow(targets[-1]),
-            before_posting=lambda whole: self._note_sending(answer, whole),
+            before_posting=lambda whole: calls.sending(answer.message_ids, whole=whole),
         )
 
     def _arrow(self, target: Message) -> str | None:

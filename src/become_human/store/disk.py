@@ -36,10 +36,15 @@ class Disk:
         self.failed(error)
         await self._mended.wait()
 
-    async def check(self) -> bool:
+    async def takes_writes(self) -> bool:
         try:
             await asyncio.to_thread(self._probe)
         except OSError:
+            return False
+        return True
+
+    async def check(self) -> bool:
+        if not await self.takes_writes():
             return False
         self._told.clear()
         self._mended.set()
