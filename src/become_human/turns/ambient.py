@@ -41,8 +41,10 @@ def stay_out(turn: Turn) -> None:
 
 
 def hold_if_open(turn: Turn, line: Line) -> bool:
-    state, wait = turn.state, turn.state.rules.conversation.not_engaged.open_question_wait_ms
-    if wait is None or len(state.questions) >= _MOST_QUESTIONS:
+    state, settings = turn.state, turn.state.rules.conversation.not_engaged
+    if (wait := settings.open_question_wait_ms) is None or len(state.questions) >= _MOST_QUESTIONS:
+        return False
+    if not (state.engaged or settings.ambient_engagement_enabled):
         return False
     if not questions.is_open(line, busy=state.room.is_busy(turn.now)):
         return False
