@@ -117,3 +117,16 @@ async def test_an_opt_out_is_told_to_that_member_and_to_admins_only(party):
     assert await told(party, JUN, message=call.id) == await told(party, JUN, message=aside.id)
     assert (await told(party, MINA)).startswith("You have opted out")
     assert "Its author has opted out" in await told(party, JUN, admin=True, message=call.id)
+
+
+async def test_a_reason_that_quotes_a_deleted_message_is_left_out_at_once(party):
+    await party.start()
+    said = await party.say(MINA, "my locker is plum4471")
+    await party.ask()
+    party.model.script("decide", verdict("silent", reason="They are talking about plum4471"))
+    await party.say(MINA, "anyway")
+    assert "plum4471" in await told(party, JUN)
+
+    party.delete(said)
+
+    assert "plum4471" not in await told(party, JUN)

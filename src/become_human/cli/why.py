@@ -10,9 +10,9 @@ from become_human.cli.printing import print_lines
 from become_human.core.errors import Refusal
 
 if TYPE_CHECKING:
+    from become_human.memory.reasons import Reason
     from become_human.store.home import Home
     from become_human.store.names import Names
-    from become_human.store.reasons import Reason
 
 
 def why(
@@ -76,8 +76,8 @@ def _reasons(
 ) -> "Iterator[tuple[Reason, Names]]":
     from contextlib import closing
 
+    from become_human.memory.reasons import reason_for, unanswered
     from become_human.store.names import read_names
-    from become_human.store.reasons import reason_for, unanswered
     from become_human.store.records import Records
 
     wanted = channel and channel.strip().removeprefix("#").casefold()

@@ -8,10 +8,10 @@ from become_human.core.outcomes import Cause
 from become_human.core.prose import clipped, one_line
 from become_human.core.texts import Text
 from become_human.core.why import explain, message_id_in
+from become_human.memory import reasons
+from become_human.memory.reasons import Reason
 from become_human.runtime.commands.kit import Family, is_admin
 from become_human.runtime.seat import Seat
-from become_human.store import reasons
-from become_human.store.reasons import Reason
 
 WHY = Command(
     "why",

@@ -4,7 +4,8 @@ from dataclasses import dataclass, replace
 
 from become_human.core.events import Message
 from become_human.core.outcomes import ANSWERED, Cause, Outcome
-from become_human.store.outcomes import Recorded
+from become_human.memory.veil import Veil
+from become_human.store.outcomes import WORDED_BY_CODE, Recorded
 from become_human.store.records import Records
 
 _NO_SURPRISE = (*ANSWERED, Cause.REACTED, Cause.FROM_BOT, Cause.WITHDRAWN)
@@ -23,15 +24,16 @@ class Reason:
 
 def reason_for(records: Records, message_id: str) -> Reason | None:
     """For one of the bot's own posts, that is the reason of the message which it answered."""
+    veil = Veil(records)
     if recorded := records.state.outcomes.of(message_id):
-        return _reason(records, message_id, recorded)
+        return _reason(records, veil, message_id, recorded)
     post = records.archive.message(message_id)
     if not (post and post.author.is_bot):
         return None
     for each in reversed(records.state.outcomes.latest(post.channel_id, _SEARCHED)):
         follows = -_CLOCKS_DIFFER < each.at - post.at < _WRITING_SECONDS
         if follows and each.outcome.cause in ANSWERED and each.outcome.message_ids:
-            reason = _reason(records, each.outcome.message_ids[-1], each)
+            reason = _reason(records, veil, each.outcome.message_ids[-1], each)
             if _is_first_post_since(records, post, reason.at):
                 return reason
     return None
@@ -44,24 +46,29 @@ def unanswered(records: Records, channel_id: str | None, limit: int) -> list[Rea
         for message_id in reversed(recorded.outcome.message_ids):
             last.setdefault(message_id, recorded)
     passed = [pair for pair in last.items() if pair[1].outcome.cause not in _NO_SURPRISE]
+    veil = Veil(records)
     # An outcome can come minutes after its message, so more are read than are needed.
-    reasons = (_reason(records, *pair) for pair in passed[: limit + 50])
+    reasons = (_reason(records, veil, *pair) for pair in passed[: limit + 50])
     return sorted(reasons, key=lambda reason: -reason.at)[:limit]
 
 
 def drafts(records: Records) -> list[Reason]:
     """What it would have said in shadow mode, newest first."""
-    kept = records.state.outcomes.caused_by(Cause.SHADOW, 100)
+    kept, veil = records.state.outcomes.caused_by(Cause.SHADOW, 100), Veil(records)
     reasons = (
-        _reason(records, each.outcome.message_ids[-1], each) for each in kept if each.outcome.message_ids
+        _reason(records, veil, each.outcome.message_ids[-1], each)
+        for each in kept
+        if each.outcome.message_ids
     )
     return [reason for reason in reasons if reason.outcome.detail]
 
 
-def _reason(records: Records, message_id: str, recorded: Recorded) -> Reason:
+def _reason(records: Records, veil: Veil, message_id: str, recorded: Recorded) -> Reason:
     message, outcome = records.archive.message(message_id), recorded.outcome
-    if not message:
-        outcome = replace(outcome, detail="")  # It may quote what was deleted.
+    is_prose = outcome.detail and outcome.cause not in WORDED_BY_CODE
+    # It may quote what was deleted, and is then left out even before the sweep.
+    if not message or (is_prose and veil.hides_text(outcome.detail, outcome.message_ids, recorded.at)):
+        outcome = replace(outcome, detail="")
     return Reason(message_id, recorded.channel_id, message.at if message else recorded.at, outcome, message)
 
 
