@@ -161,7 +161,7 @@ class FakeChat:
         raise Gone("no such message")
 
     def _quote(self, channel_id: str, message_id: str | None) -> Quote | None:
-        quotes = (Quote(m.id, m.author.id, m.author.name, m.text) for m in self.messages[channel_id])
+        quotes = (m.quoted() for m in self.messages[channel_id])
         return next((quote for quote in quotes if quote.message_id == message_id), None)
 
     def _place(self, message: Message) -> dict:

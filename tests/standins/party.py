@@ -7,7 +7,7 @@ from contextlib import AsyncExitStack
 from dataclasses import replace
 
 from become_human.core.commands import Caller, Click, Invocation
-from become_human.core.events import Author, Deleted, Edited, Message, Posted, Quote, Reacted, Typing
+from become_human.core.events import Author, Deleted, Edited, Message, Posted, Reacted, Typing
 from become_human.core.guild import Channel, Guild, Kind, Me, Overwrite, Role
 from become_human.core.settings import Settings
 from become_human.models.pool import Models
@@ -150,7 +150,7 @@ class Party:
             text=text,
             at=self.clock.now(),
             pings_me=f"@{HARU.name}" in text,
-            reply_to=reply_to and Quote(reply_to.id, reply_to.author.id, reply_to.author.name, reply_to.text),
+            reply_to=reply_to and reply_to.quoted(),
             **more,
         )
         self.chat.add(message)

@@ -33,7 +33,7 @@ class Scene:
 
     @property
     def zone(self) -> ZoneInfo:
-        return ZoneInfo(self.view.settings.runtime.timezone)
+        return self.view.settings.runtime.zone
 
     def shown(self) -> list[Message]:
         """The transcript's messages, before any are left out for want of space."""

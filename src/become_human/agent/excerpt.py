@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from zoneinfo import ZoneInfo
 
 from pydantic_ai.messages import ModelRequest, SystemPromptPart, UserPromptPart
 
@@ -43,7 +42,7 @@ class Sheet:
     def excerpt(self, messages: Sequence[Message], space: Size) -> Excerpt:
         """The leading messages that fit. Always one, so that no message can hold up the rest."""
         view = self._view
-        me_id, zone = view.guild.me.id, ZoneInfo(view.settings.runtime.timezone)
+        me_id, zone = view.guild.me.id, view.settings.runtime.zone
         fitting = as_many_as_fit(Transcript(messages, me_id, zone).entries, space)
         shown = messages[: len(fitting) or 1]
         transcript = Transcript(shown, me_id, zone)

@@ -7,9 +7,8 @@ from dataclasses import dataclass, replace
 from become_human.core.events import Message
 from become_human.core.prose import clipped
 from become_human.core.settings.llm import Context
+from become_human.models.asking import BYTES_PER_TOKEN
 
-# A Korean syllable is three bytes and about one token. English runs nearer four, which is safe.
-BYTES_PER_TOKEN = 3
 GROWTH = 1.5
 _SHORTEST_TARGET = 400
 

@@ -46,9 +46,7 @@ class Tooling:
                 await self._call(errand, call) if number < MOST_CALLS_AT_ONCE else Result("Too many calls.")
             )
             text = clipped(inert(redact(result.text)), errand.longest_result)
-            parts.append(
-                ToolReturnPart(call.tool_name, text.encode(errors="replace").decode(), call.tool_call_id)
-            )
+            parts.append(ToolReturnPart(call.tool_name, text, call.tool_call_id))
             extras += result.pictures  # Chat completions take a picture only from the user.
         self.over = self.over or self._steps >= MOST_STEPS
         if self.over:

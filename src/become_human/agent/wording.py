@@ -9,6 +9,8 @@ from importlib.resources import files
 from string import Template
 from typing import Literal, get_args
 
+from become_human.core.prose import encodable
+
 Tag = Literal[
     "soul", "group", "house_rules", "skills", "memory", "profiles", "earlier", "chat", "recalled", "task"
 ]
@@ -27,7 +29,7 @@ def prompt(name: str, /, **values: str) -> str:
 
 def inert(text: str) -> str:
     # Half an emoji, as a cut-off embed can end in, would fail every request that it is part of.
-    return _TAG_OPENING.sub("‹", text).encode(errors="replace").decode()
+    return encodable(_TAG_OPENING.sub("‹", text))
 
 
 def section(tag: Tag, body: str) -> str:

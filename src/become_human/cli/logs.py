@@ -8,6 +8,7 @@ from types import TracebackType
 import structlog
 from structlog.typing import Processor
 
+from become_human.core.environment import variable
 from become_human.core.secrets import redact
 
 _OURS = "become_human"
@@ -31,8 +32,8 @@ class _Redacting(structlog.stdlib.ProcessorFormatter):
 
 def start_logging() -> None:
     """Follow `LOG_LEVEL` (or `BOT_LOG_LEVEL`) and `LOG_FORMAT`."""
-    asked = _variable("LOG_LEVEL") or _variable("BOT_LOG_LEVEL") or "info"
-    as_json = _variable("LOG_FORMAT") == "json"
+    asked = (variable("LOG_LEVEL") or variable("BOT_LOG_LEVEL") or "info").lower()
+    as_json = variable("LOG_FORMAT").lower() == "json"
     stamps: list[Processor] = [
         structlog.contextvars.merge_contextvars,
         structlog.stdlib.add_log_level,
@@ -60,10 +61,6 @@ def start_logging() -> None:
         structlog.get_logger().warning(
             "Unknown LOG_LEVEL, so it is info", given=asked, known=", ".join(_LEVELS)
         )
-
-
-def _variable(name: str) -> str:
-    return os.environ.get(name, "").strip().lower()
 
 
 def _may_be_shown(record: logging.LogRecord) -> bool:

@@ -10,7 +10,6 @@ from datetime import UTC, datetime
 from itertools import islice
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from zoneinfo import ZoneInfo
 
 from pydantic import BaseModel, ValidationError
 
@@ -77,7 +76,7 @@ async def stored(home_option: Path | None, guild_id: str | None) -> AsyncIterato
         raise Refusal(f"{home.root} holds no server's history yet. To search a file, use --log.")
     if (guild_id := guild_id or (known[0] if len(known) == 1 else "")) not in known:
         raise Refusal(f"Choose a server with --guild. There is history for: {clipped(', '.join(known), 400)}")
-    now = datetime.now(ZoneInfo(settings.runtime.timezone))
+    now = datetime.now(settings.runtime.zone)
     screen = screen_of(home.guild(guild_id))
     with closing(Archive(home.guild(guild_id), guild_id, screen=screen)) as archive:
         if await archive.consult(lambda index: index.count, Sieve(), math.inf):

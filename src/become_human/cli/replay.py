@@ -62,7 +62,6 @@ def replay(
     as_json
         Print id, attention and look for each message by someone else.
     """
-    from zoneinfo import ZoneInfo
 
     from become_human.replay.casting import cast
     from become_human.replay.changes import changed
@@ -93,7 +92,7 @@ def replay(
         changed(settings, each) for each in ([changes, (*changes, *compare)] if compare else [changes])
     ]
     runs = [_play(messages, me, *variant, opened, log) for variant in variants]
-    teller = Teller(language or sample or "en", ZoneInfo(settings.runtime.timezone), has_model=not no_model)
+    teller = Teller(language or sample or "en", settings.runtime.zone, has_model=not no_model)
     if as_json:
         rows = (
             {"id": s.message.id, "attention": round(s.attention, 6), "look": s.looked} for s in runs[0].heard

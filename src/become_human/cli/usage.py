@@ -33,13 +33,12 @@ def usage(
         json: Print JSON in place of a table.
     """
     from datetime import datetime, timedelta
-    from zoneinfo import ZoneInfo
 
     from become_human.cli.start import start
     from become_human.store.spend import Amount, Spend
 
     opened, settings = start(home)
-    spend, today = Spend(opened), datetime.now(ZoneInfo(settings.runtime.timezone)).date()
+    spend, today = Spend(opened), datetime.now(settings.runtime.zone).date()
     first, by = today - timedelta(days - 1), tuple(dict.fromkeys(by))
     try:
         rows = spend.totals(first, today, by=[_AXES[each] for each in by], guild_id=server)

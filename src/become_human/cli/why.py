@@ -1,6 +1,7 @@
 """`become-human why`. It reads the home's files, so it needs no Discord, and the bot may be running."""
 
 from collections.abc import Iterator
+from datetime import datetime, tzinfo
 from typing import TYPE_CHECKING, Annotated, Literal
 
 from cyclopts import Parameter, validators
@@ -38,7 +39,7 @@ def why(
         The language of the explanations.
     """
     from become_human.cli.start import start
-    from become_human.core.why import message_id_in
+    from become_human.core.links import message_id_in
 
     message_id = None if message is None else message_id_in(message)
     if message is not None and not message_id:
@@ -50,18 +51,14 @@ def why(
             f"{opened.root} has no record of that message. It is too old or still waiting, the bot was "
             "away or cannot see its channel, or its server is not in discord.allowedGuildIds."
         )
-    lines = _told(found, language, settings.runtime.timezone)
+    lines = _told(found, language, settings.runtime.zone)
     print_lines(lines if found else [f"No unanswered message is on record in {opened.root}."])
 
 
-def _told(found: "list[tuple[Reason, Names]]", language: Literal["ko", "en"], timezone: str) -> Iterator[str]:
-    from datetime import datetime
-    from zoneinfo import ZoneInfo
-
+def _told(found: "list[tuple[Reason, Names]]", language: Literal["ko", "en"], zone: tzinfo) -> Iterator[str]:
     from become_human.core.prose import clipped, printable
     from become_human.core.why import explain
 
-    zone = ZoneInfo(timezone)
     for reason, names in found:
         place = f"{names.name} #{names.channels.get(reason.channel_id, reason.channel_id)}"
         said = reason.message and f"{reason.message.author.name}: {clipped(reason.message.text, 100)}"

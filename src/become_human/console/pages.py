@@ -3,16 +3,15 @@
 A template holds its fixed texts beside their use, as `t(ko=..., en=...)`.
 """
 
-import os
 from collections.abc import Mapping
 from datetime import datetime
 from functools import partial
-from zoneinfo import ZoneInfo
 
 from aiohttp import web
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from become_human.console.household import HOUSEHOLD
+from become_human.core.environment import program
 from become_human.core.prose import clipped
 from become_human.core.texts import Language, Text, language_of
 from become_human.core.why import explain
@@ -37,7 +36,7 @@ def language_in(request: web.Request) -> Language:
 
 
 def render(request: web.Request, template: str, *, status: int = 200, **values: object) -> web.Response:
-    language, zone = language_in(request), ZoneInfo(request.app[HOUSEHOLD].settings.runtime.timezone)
+    language, zone = language_in(request), request.app[HOUSEHOLD].settings.runtime.zone
 
     def t(*, ko: str, en: str, **named: object) -> str:
         return Text(ko=ko, en=en).say(language, **named)
@@ -46,8 +45,7 @@ def render(request: web.Request, template: str, *, status: int = 200, **values: 
         values,
         t=t,
         language=language,
-        # In a clone the command is not on the PATH.
-        program="uv run become-human" if "UV_RUN_RECURSION_DEPTH" in os.environ else "become-human",
+        program=" ".join(program()),
         query=request.query,
         local=partial(datetime.fromtimestamp, tz=zone),
         explain=partial(explain, language=language, zone=zone),

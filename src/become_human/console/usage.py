@@ -6,7 +6,6 @@ from collections import defaultdict
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from datetime import date, datetime, timedelta
-from zoneinfo import ZoneInfo
 
 from aiohttp import web
 
@@ -41,7 +40,7 @@ def _page(request: web.Request, household: Household) -> web.Response:
     settings, query = household.settings, request.query
     days = int(query["days"]) if query.get("days") in SPANS else 30
     unit = "usd" if query.get("unit") == "usd" else "tokens"
-    today = datetime.fromtimestamp(household.clock.now(), ZoneInfo(settings.runtime.timezone)).date()
+    today = datetime.fromtimestamp(household.clock.now(), settings.runtime.zone).date()
     first, spend = today - timedelta(days - 1), Spend(household.home)
     try:
         by_day = spend.totals(first, today, by=["day", "purpose"])

@@ -80,6 +80,9 @@ class Message:
     # A webhook's author is a bot, until the post is recognised as a member's proxy and inherits their id.
     by_webhook: bool = False
 
+    def quoted(self) -> Quote:
+        return Quote(self.id, self.author.id, self.author.name, self.text)
+
 
 @dataclass(frozen=True, slots=True)
 class Posted:

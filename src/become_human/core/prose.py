@@ -14,6 +14,11 @@ def printable(text: str) -> str:
     return _UNSAFE.sub("�", one_line(text))
 
 
+def encodable(text: str) -> str:
+    """Half an emoji, which JSON can spell and a cut can leave, is not UTF-8. It becomes a question mark."""
+    return text.encode(errors="replace").decode()
+
+
 def clipped(text: str, limit: int) -> str:
     return text if len(text) <= limit else text[: max(0, limit - 1)] + "…"
 

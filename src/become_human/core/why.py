@@ -85,7 +85,6 @@ MODES = {
     Mode.SHADOW: Text(ko="끼어드는 대신 초안만 남겨요", en="it keeps a draft instead of joining in"),
 }
 _IN_MODE = Text(ko="{mode} 모드라서 {meaning}.", en="The mode was {mode}: {meaning}.")
-_LINK = re.compile(r"<?(?:https://[a-z.]*discord(?:app)?\.com/channels/\d+/\d+/|\d+-)?([0-9]{1,20})/?>?")
 _SETTING = Text(ko="설정: {setting}.", en="Setting: {setting}.")
 _UNTIL = Text(ko="{time}에 풀려요.", en="That lifts at {time}.")
 _SCORED = Text(ko="주의 점수 {score} ({movers}).", en="Attention {score} ({movers}).")
@@ -147,11 +146,6 @@ _ABOUT = {
     "said_to_it said_to_others": Text(ko="누구에게 한 말로 보이는지", en="whom it seems to be said to"),
 }
 FEATURES = {name: text for names, text in _ABOUT.items() for name in names.split()}
-
-
-def message_id_in(reference: str) -> str | None:
-    """From any of the forms in which Discord copies a message's link or id."""
-    return found[1] if (found := _LINK.fullmatch(reference.strip())) else None
 
 
 def explain(outcome: Outcome, language: Language, zone: tzinfo) -> str:

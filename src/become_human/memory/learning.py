@@ -4,7 +4,6 @@ import asyncio
 import re
 from collections.abc import Collection, Iterable, Sequence
 from datetime import datetime
-from zoneinfo import ZoneInfo
 
 from become_human.core.events import Message
 from become_human.core.prose import clipped, one_line
@@ -41,7 +40,7 @@ def note_for(
     mentioned = (person.id for message in evidence for person in message.mentions)
     stamp = Stamp(
         view.channel_id,
-        f"{datetime.fromtimestamp(evidence[-1].at, ZoneInfo(view.settings.runtime.timezone)):%Y-%m-%d}",
+        f"{datetime.fromtimestamp(evidence[-1].at, view.settings.runtime.zone):%Y-%m-%d}",
         by=tuple(speakers),
         about=tuple(sorted({*about, *named, *mentioned} - {*speakers, view.guild.me.id})),
         said=tuple(dict.fromkeys(message.id for message in evidence)),

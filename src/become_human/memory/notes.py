@@ -12,7 +12,7 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 
-from become_human.core.prose import one_line, without_comments
+from become_human.core.prose import encodable, one_line, without_comments
 
 MEMORY, SOUL, GROUP = "memory/MEMORY.md", "SOUL.md", "GROUP.md"
 LEGACY = "legacy"  # The source of what the TypeScript bot learned. It did not say where.
@@ -70,7 +70,7 @@ class Note:
     @classmethod
     def of(cls, words: str, stamp: Stamp) -> "Note":
         """A model's words made safe to store: one line, which can neither close nor fake a stamp."""
-        words = one_line(words.encode(errors="replace").decode().replace("<!-", "‹!-").replace("->", "→"))
+        words = one_line(encodable(words).replace("<!-", "‹!-").replace("->", "→"))
         return cls(re.sub(r"^(?:[-*#]+ )+", "", words), stamp)
 
     @property

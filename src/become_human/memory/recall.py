@@ -7,7 +7,6 @@ from datetime import datetime
 from functools import partial, reduce
 from itertools import islice
 from typing import TYPE_CHECKING
-from zoneinfo import ZoneInfo
 
 import structlog
 
@@ -118,7 +117,7 @@ def _without_own_names(records: Records, view: "View", text: str) -> str:
 
 
 def _now(view: "View", asking: Sequence[Message]) -> datetime:
-    zone = ZoneInfo(view.settings.runtime.timezone)
+    zone = view.settings.runtime.zone
     return datetime.fromtimestamp(asking[-1].at, zone) if asking else datetime.now(zone)
 
 

@@ -29,7 +29,7 @@ def shown(records: Records, view: "View", limit: int) -> list[str]:
     visible = [
         each for each in gone if all(map(view.may_repeat, each.sources)) and not veil.hides_summary(each)
     ]
-    zone = ZoneInfo(view.settings.runtime.timezone)
+    zone = view.settings.runtime.zone
     return [f"{_dates(each, zone)}: {each.summary}" for each in visible[-limit:]]
 
 

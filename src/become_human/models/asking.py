@@ -14,6 +14,9 @@ Purpose = Literal["decide", "reply", "compact", "dream", "other"]
 # Called with the model's name and all the text of this attempt so far. A retry starts again from nothing.
 OnText = Callable[[str, str], None]
 
+# A Korean syllable is three bytes and about one token. English runs nearer four, which is safe.
+BYTES_PER_TOKEN = 3
+
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Request:

@@ -1,6 +1,5 @@
 """Where an OpenAI-compatible server is, who runs it, and its key. No text made here holds the key."""
 
-import os
 from dataclasses import dataclass, field
 from ipaddress import ip_address
 from typing import Literal, Self
@@ -8,6 +7,7 @@ from typing import Literal, Self
 import httpx2
 import openai
 
+from become_human.core.environment import variable
 from become_human.core.errors import Refusal
 from become_human.core.settings.llm import Model
 
@@ -18,6 +18,8 @@ OLLAMA_PORT = 11434
 LOCAL_SUFFIXES = (".localhost", ".local", ".lan", ".internal", ".home.arpa", ".ts.net")
 CONNECT_SECONDS = 3
 CHECK_SECONDS = 5
+# Chat has long pauses, and a new TLS handshake would delay the answer after each.
+KEEP_ALIVE = httpx2.Limits(max_connections=None, max_keepalive_connections=16, keepalive_expiry=60)
 
 
 @dataclass(frozen=True, slots=True)
@@ -28,7 +30,7 @@ class Endpoint:
 
     @classmethod
     def of(cls, llm: Model) -> Self:
-        endpoint = cls(httpx2.URL(llm.base_url), llm.api_key_env, os.environ.get(llm.api_key_env, "").strip())
+        endpoint = cls(httpx2.URL(llm.base_url), llm.api_key_env, variable(llm.api_key_env))
         if not endpoint.key and not endpoint.local:
             raise Refusal(endpoint.key_missing)
         if not (endpoint.key.isascii() and endpoint.key.isprintable()):
@@ -68,8 +70,7 @@ class Endpoint:
 
     def client(self) -> openai.AsyncOpenAI:
         http = httpx2.AsyncClient(
-            # Chat has long pauses, and a new TLS handshake would delay the answer after each.
-            limits=httpx2.Limits(max_connections=None, max_keepalive_connections=16, keepalive_expiry=60),
+            limits=KEEP_ALIVE,
             follow_redirects=True,
             # A machine's HTTP_PROXY cannot reach a server that runs beside the bot.
             trust_env=not (self.local and self.url.scheme == "http"),

@@ -6,7 +6,6 @@ Every text passes through `redact` on its way out, and nothing but text and numb
 import asyncio
 import base64
 import json
-import os
 import threading
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
@@ -19,7 +18,8 @@ from opentelemetry.sdk.trace import TracerProvider
 from opentelemetry.sdk.trace.export import BatchSpanProcessor
 
 from become_human.core import tracing
-from become_human.core.prose import clipped
+from become_human.core.environment import variable
+from become_human.core.prose import clipped, encodable
 from become_human.core.secrets import keep_secret, redact
 from become_human.core.settings.llm import Langfuse
 from become_human.core.tracing import Opening, Traced
@@ -81,7 +81,7 @@ class Exporter:
 
 
 def exporter_for(langfuse: Langfuse) -> Exporter | None:
-    keys = [os.environ.get(name, "").strip() for name in (langfuse.public_key_env, langfuse.secret_key_env)]
+    keys = [variable(name) for name in (langfuse.public_key_env, langfuse.secret_key_env)]
     if all(keys):
         return Exporter(langfuse.host, *keys)
     log.warning("Nothing is traced. Put both keys that observability.langfuse names in .env")
@@ -112,4 +112,4 @@ def _text(value: object) -> str:
     if not isinstance(value, str):
         value = json.dumps(value, ensure_ascii=False, default=lambda other: f"[{type(other).__name__}]")
     # Redacted before it is cut, which could leave half a secret.
-    return clipped(redact(value), LONGEST_TEXT).encode(errors="replace").decode()
+    return encodable(clipped(redact(value), LONGEST_TEXT))

@@ -8,10 +8,9 @@ from genai_prices import Usage, calc_price
 from pydantic_ai.messages import ModelMessage, ModelResponse, ToolCallPart
 
 from become_human.core.settings.llm import Model
-from become_human.models.asking import Request
+from become_human.models.asking import BYTES_PER_TOKEN, Request
 from become_human.store.spend import Amount
 
-BYTES_PER_TOKEN = 3  # About right for Korean, and a little high for English.
 PICTURE_TOKENS = 1000
 LIKELY_OUTPUT_TOKENS = 1000
 PAINTING_TOKENS = 4000  # About what a square picture of high quality is billed as.

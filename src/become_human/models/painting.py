@@ -3,7 +3,6 @@
 import asyncio
 import base64
 import json
-import os
 import re
 import uuid
 from collections.abc import AsyncIterator, Callable, Sequence
@@ -12,6 +11,7 @@ from typing import TYPE_CHECKING, Literal, Protocol
 
 import httpx2
 
+from become_human.core.environment import variable
 from become_human.core.secrets import keep_secret
 from become_human.core.settings import Settings
 from become_human.core.settings.images import Images, is_openai
@@ -135,7 +135,7 @@ class _Keyed:
                 yield response
 
     def _client(self) -> httpx2.AsyncClient:
-        keep_secret(key := os.environ.get(self._key_env, "").strip())
+        keep_secret(key := variable(self._key_env))
         if not (key.isascii() and key.isprintable()):
             raise ModelFailure(f"{self._key_env} has a character that no key has. Paste it into .env again.")
         return httpx2.AsyncClient(

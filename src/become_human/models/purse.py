@@ -9,7 +9,6 @@ from contextlib import asynccontextmanager, contextmanager
 from contextvars import ContextVar
 from datetime import date, datetime, time, timedelta
 from enum import Enum
-from zoneinfo import ZoneInfo
 
 import structlog
 
@@ -57,7 +56,7 @@ class Purse:
 
     def adopt(self, settings: Settings) -> None:
         """The day is worked out afresh, and with it whatever was known to be stopped."""
-        self._budget, self._zone = settings.budget, ZoneInfo(settings.runtime.timezone)
+        self._budget, self._zone = settings.budget, settings.runtime.zone
         self._day, self._midnight = date.min, -1.0
 
     def today(self) -> date:

@@ -11,6 +11,7 @@ from typing import Any
 
 from become_human.core.errors import Refusal
 from become_human.core.events import Attachment, Author, Deleted, Edited, Embed, Message, Posted, Quote
+from become_human.core.prose import encodable
 from become_human.store.changes import Found, after, requoted
 from become_human.store.consent import screen_of
 from become_human.store.lines import Json, decode
@@ -175,7 +176,7 @@ def _attachment(found: Json) -> Attachment:
 def _word(value: object) -> str:
     if not isinstance(value, str | int):
         raise TypeError(f"it has {json.dumps(value)[:40]} where text belongs")
-    return str(value).encode(errors="replace").decode()  # JSON can spell half an emoji.
+    return encodable(str(value))
 
 
 def _time(value: object) -> float:
@@ -188,6 +189,6 @@ def _time(value: object) -> float:
 
 def _with_quote(message: Message, messages: dict[str, Message]) -> Message:
     quote = message.reply_to
-    if not quote or quote.author_id or not (quoted := messages.get(quote.message_id)):
+    if not quote or quote.author_id or not (target := messages.get(quote.message_id)):
         return message
-    return replace(message, reply_to=Quote(quoted.id, quoted.author.id, quoted.author.name, quoted.text))
+    return replace(message, reply_to=target.quoted())

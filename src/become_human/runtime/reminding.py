@@ -5,7 +5,6 @@ A try that was begun and not finished may have reached the channel, so the next 
 
 import asyncio
 from contextlib import suppress
-from zoneinfo import ZoneInfo
 
 import structlog
 
@@ -117,7 +116,7 @@ class Reminding:
 
     def _move_on(self, reminder: Reminder) -> None:
         """Counted from now, so that a reminder that was missed many times comes once."""
-        now, zone = self._services.clock.now(), ZoneInfo(self._services.settings.runtime.timezone)
+        now, zone = self._services.clock.now(), self._services.settings.runtime.zone
         if reminder.cron and (due := next_due(reminder.cron, max(now, reminder.due), zone)):
             self.agenda.repeat(reminder.id, due)
         else:

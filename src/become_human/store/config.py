@@ -10,6 +10,7 @@ from pathlib import Path
 
 from dotenv import dotenv_values
 
+from become_human.core.environment import variable
 from become_human.core.errors import Refusal
 from become_human.core.secrets import keep_secret
 from become_human.core.settings import DEFAULT_HOME, Settings
@@ -106,7 +107,7 @@ def _write_schema(home: Home) -> None:
 
 def secret(env_name: str, what: str) -> str:
     """The value of a secret variable. `what` names it for the owner, as in "the Discord bot token"."""
-    value = os.environ.get(env_name, "").strip()
+    value = variable(env_name)
     # A name that is not in capitals may be the secret itself, pasted in the wrong place.
     name = env_name if env_name.isupper() else "<the variable that config.json names>"
     if not value:
@@ -122,7 +123,7 @@ def secret(env_name: str, what: str) -> str:
 
 def home_named(option: Path | None) -> Home:
     """By the option, the environment as it now is, or the usual home's `runtime.rootDir`."""
-    if named := option or os.environ.get("BECOME_HUMAN_HOME", "").strip():
+    if named := option or variable("BECOME_HUMAN_HOME"):
         # A copy's `runtime.rootDir` still names the original, so it is not followed.
         return Home(full_path(named))
     usual = Home(full_path(DEFAULT_HOME))

@@ -24,6 +24,7 @@ from become_human.core.events import (
     Reaction,
     place_of,
 )
+from become_human.core.prose import encodable
 
 Json = dict[str, Any]
 
@@ -125,7 +126,7 @@ def _payload(message: Message) -> Json:
 
 def _text(value: str | None) -> str:
     # JavaScript can cut a preview in the middle of an emoji, and half of one cannot be sent anywhere.
-    return value.encode(errors="replace").decode() if value else ""
+    return encodable(value) if value else ""
 
 
 def _time(value: str) -> float:

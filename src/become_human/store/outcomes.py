@@ -13,6 +13,7 @@ from dataclasses import dataclass
 from itertools import groupby
 
 from become_human.core.outcomes import Cause, Outcome
+from become_human.core.prose import encodable
 from become_human.store.database import Database, Tables
 
 KEPT_SECONDS = 30 * 86400
@@ -128,7 +129,7 @@ class Outcomes(Tables):
 def _insert(db: sqlite3.Connection, group: list[Recorded]) -> None:
     for each in group:
         outcome = each.outcome
-        detail = outcome.detail.encode(errors="replace").decode()  # A model's words may hold half an emoji.
+        detail = encodable(outcome.detail)
         key = db.execute(
             "INSERT INTO outcomes (channel_id, at, cause, detail, until) VALUES (?, ?, ?, ?, ?)",
             (each.channel_id, each.at, outcome.cause, detail, outcome.until),

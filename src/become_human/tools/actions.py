@@ -4,7 +4,6 @@ import asyncio
 from collections.abc import Sequence
 from datetime import datetime
 from pathlib import PurePosixPath
-from zoneinfo import ZoneInfo
 
 from become_human.core.emoji import emoji_for
 from become_human.core.errors import Declined
@@ -60,7 +59,7 @@ async def discord_send_message(errand: Errand, content: str = "", files: Sequenc
 async def discord_get_member(errand: Errand, user_id: str) -> str:
     """A member's names, roles and joining date."""
     member = await errand.chat.member(errand.view.guild.id, errand.id_of(user_id))
-    zone = ZoneInfo(errand.settings.runtime.timezone)
+    zone = errand.settings.runtime.zone
     return _facts(
         id=member.id,
         name=member.name,

@@ -1,10 +1,10 @@
 """Searching what was said on this server. Each hit is one line, so no message can forge another."""
 
 from datetime import datetime, tzinfo
-from zoneinfo import ZoneInfo
 
 from become_human.core.errors import Declined
 from become_human.core.events import Message
+from become_human.core.links import link
 from become_human.core.prose import clipped, one_line
 from become_human.core.settings import Settings
 from become_human.memory.recall import Query
@@ -25,7 +25,7 @@ async def discord_search_history(
     before: str | None = None,
 ) -> str:
     """Search this server's past messages by keywords; an empty query lists the latest. Dates are ISO 8601."""
-    zone = ZoneInfo(errand.settings.runtime.timezone)
+    zone = errand.settings.runtime.zone
     wanted = Query(
         text=query,
         limit=max(1, min(max_results, _MOST_HITS)),
@@ -55,11 +55,11 @@ def _moment(text: str | None, zone: tzinfo) -> float | None:
 def _hit(errand: Errand, message: Message, zone: tzinfo) -> str:
     channel, author = errand.view.audiences.channel(message.channel_id), message.author
     where = f"#{channel.name}" if channel else "a thread"
-    link = f"https://discord.com/channels/{message.guild_id}/{message.channel_id}/{message.id}"
+    url = link(message.guild_id, message.channel_id, message.id)
     said = clipped(one_line(_said(message)), errand.settings.context.max_search_result_chars)
     return one_line(
         f"- {datetime.fromtimestamp(message.at, zone):%Y-%m-%d %a %H:%M}, {where}, message {message.id}, "
-        f"{link} {author.name.translate(_NOT_IN_NAMES)} (id {author.id}): {said}"
+        f"{url} {author.name.translate(_NOT_IN_NAMES)} (id {author.id}): {said}"
     )
 
 

@@ -19,6 +19,7 @@ from mcp.shared.exceptions import RequestTimeoutError
 from pydantic import SecretStr
 from pydantic_ai.tools import ToolDefinition
 
+from become_human.core.environment import variable
 from become_human.core.errors import Declined, Refusal
 from become_human.core.prose import clipped, one_line
 from become_human.core.secrets import keep_secret
@@ -100,12 +101,12 @@ async def connect(name: str, server: McpServer) -> AsyncIterator[Connection]:
 
 
 def _filled(given: Mapping[str, SecretStr]) -> dict[str, str]:
-    def variable(found: re.Match[str]) -> str:
-        if not (value := os.environ.get(found[1], "").strip()):
+    def value_of(found: re.Match[str]) -> str:
+        if not (value := variable(found[1])):
             raise Refusal(f"{found[1]} is not set. Add it to .env, and start the bot again.")
         return value
 
-    filled = {key: re.sub(r"\$\{(\w+)\}", variable, each.get_secret_value()) for key, each in given.items()}
+    filled = {key: re.sub(r"\$\{(\w+)\}", value_of, each.get_secret_value()) for key, each in given.items()}
     for value in filled.values():
         keep_secret(value.removeprefix("Bearer "))
     return filled

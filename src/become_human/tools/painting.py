@@ -7,6 +7,7 @@ import structlog
 
 from become_human.core.errors import Declined
 from become_human.core.ports import ChatError, Upload
+from become_human.core.prose import encodable
 from become_human.core.settings import Settings
 from become_human.models.asking import ModelFailure
 from become_human.models.painting import Background, Quality, Size, Unpaintable, can_paint, format_of
@@ -68,7 +69,7 @@ async def _source(errand: Errand, ref: str) -> bytes:
 async def _paint(
     errand: Errand, prompt: str, sources: list[bytes], quality: Quality, size: Size, background: Background
 ) -> str:
-    prompt = prompt.strip().encode(errors="replace").decode()
+    prompt = encodable(prompt.strip())
     if not 0 < len(prompt) <= LONGEST_PROMPT:
         raise Declined(f"Describe the picture in 1 to {LONGEST_PROMPT} characters.")
     asker = errand.targets[-1]

@@ -1,7 +1,6 @@
 """Reminders, always for the member who asked and in the channel where they asked."""
 
 from datetime import datetime
-from zoneinfo import ZoneInfo
 
 from become_human.core.errors import Declined
 from become_human.core.prose import one_line
@@ -17,7 +16,7 @@ async def reminder_set(errand: Errand, text: str, at: str = "", cron: str = "", 
     request, cron = errand.request(message_id), one_line(cron)
     if bool(at) == bool(cron):
         raise Declined("Give either `at` or `cron`.")
-    now, zone = errand.clock.now(), ZoneInfo(errand.settings.runtime.timezone)
+    now, zone = errand.clock.now(), errand.settings.runtime.zone
     due = first_due(cron, now, zone) if cron else due_at(at, now, zone)
     return f"Set. {_line(errand, errand.reminders.add(request, text, due, cron))}"
 
@@ -41,7 +40,7 @@ def offered(settings: Settings) -> list[Tool]:
 
 
 def _line(errand: Errand, reminder: Reminder) -> str:
-    zone = errand.settings.runtime.timezone
-    due = datetime.fromtimestamp(reminder.due, ZoneInfo(zone))
+    zone = errand.settings.runtime.zone
+    due = datetime.fromtimestamp(reminder.due, zone)
     repeats = f", then by `{reminder.cron}`" if reminder.cron else ""
-    return f"id {reminder.id}, {due:%A %Y-%m-%d %H:%M} {zone}{repeats}: {reminder.text}"
+    return f"id {reminder.id}, {due:%A %Y-%m-%d %H:%M} {zone.key}{repeats}: {reminder.text}"

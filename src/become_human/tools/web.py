@@ -1,11 +1,10 @@
 """Reading and searching the web. What a member or a page points at is only ever on the public internet."""
 
-import os
-
 import aiohttp
 import structlog
 from pydantic import BaseModel, ValidationError
 
+from become_human.core.environment import variable
 from become_human.core.errors import Declined
 from become_human.core.prose import clipped, one_line
 from become_human.core.secrets import keep_secret
@@ -72,7 +71,7 @@ def offered(settings: Settings) -> list[Tool]:
 
 def _key(settings: Settings) -> str:
     given = settings.search.api_key
-    return (given.get_secret_value().strip() if given else "") or os.environ.get("TAVILY_API_KEY", "").strip()
+    return (given.get_secret_value().strip() if given else "") or variable("TAVILY_API_KEY")
 
 
 async def _search(settings: Settings, query: str) -> list[_Hit]:

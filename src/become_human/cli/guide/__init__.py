@@ -8,6 +8,7 @@ from become_human.cli.guide.identity import identify, machine_language
 from become_human.cli.guide.saving import save, warn_of_rivals
 from become_human.cli.guide.talk import Ended, Talk
 from become_human.cli.readiness import missing
+from become_human.core.environment import program, variable
 from become_human.core.errors import Refusal
 from become_human.core.settings import Settings
 from become_human.core.settings.base import Section
@@ -95,7 +96,7 @@ def _interview(
     talk.screen.heading(talk.words(IDENTITY))
     runtime = identify(talk, settings.runtime, application.name, is_first=is_first)
     keys |= _changes("runtime", settings.runtime, runtime)
-    new = {name: value for name, value in secrets.items() if value != os.environ.get(name, "").strip()}
+    new = {name: value for name, value in secrets.items() if value != variable(name)}
     return keys, new, application.name
 
 
@@ -109,6 +110,5 @@ def _changes(section: str, old: Section, new: Section) -> dict[str, object]:
 
 def _command(home: Home, *words: str) -> str:
     """As this person would have to type it."""
-    runner = ["uv", "run"] if "UV_RUN_RECURSION_DEPTH" in os.environ else []
     option = [] if home_named(None) == home else ["--home", str(home.root)]
-    return shlex.join([*runner, "become-human", *words, *option])
+    return shlex.join([*program(), *words, *option])

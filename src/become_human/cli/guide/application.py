@@ -1,12 +1,12 @@
 """The set-up's Discord step: the token, the Message Content intent, and the invite."""
 
 import asyncio
-import os
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
 
 from become_human.cli.guide.talk import Talk
+from become_human.core.environment import variable
 from become_human.core.errors import Refusal
 from become_human.core.prose import clipped
 from become_human.core.settings.discord import Discord
@@ -90,7 +90,7 @@ def connect_discord(talk: Talk, settings: Discord) -> tuple[str, Application]:
 
 
 def _token(talk: Talk, settings: Discord) -> tuple[str, Standing]:
-    if not (token := os.environ.get(settings.token_env, "").strip()):
+    if not (token := variable(settings.token_env)):
         talk.say(WHERE)
         talk.link(PORTAL)
     while True:

@@ -9,6 +9,7 @@ from dataclasses import dataclass
 import httpx2
 
 from become_human.cli.guide.talk import Talk, Wrong
+from become_human.core.environment import variable
 from become_human.core.errors import Refusal
 from become_human.core.settings.llm import Model
 from become_human.core.texts import Text
@@ -99,7 +100,7 @@ def _address(talk: Talk, default: str) -> str:
 
 def _reach(talk: Talk, url: str, present: Model) -> Reached | None:
     name = present.api_key_env if url == present.base_url else _key_env(url)
-    endpoint = Endpoint(httpx2.URL(url), name, os.environ.get(name, "").strip())
+    endpoint = Endpoint(httpx2.URL(url), name, variable(name))
     if url in KEY_PAGES and not endpoint.key:
         talk.say(KEY_PAGE)
         talk.link(KEY_PAGES[url])

@@ -13,7 +13,7 @@ import tzlocal
 
 from become_human.cli.guide.talk import NEEDED, Talk, Wrong
 from become_human.core.settings import Runtime
-from become_human.core.texts import Language, Text, language_of
+from become_human.core.texts import LANGUAGE_TAG, Language, Text, language_of
 
 _TAGS = {
     "ko": "ko-KR",
@@ -81,7 +81,7 @@ def _machine_zone(language: Language) -> str | None:
 def _tag(talk: Talk, default: str, answer: str) -> str:
     if answer == default:
         return default
-    if not re.fullmatch(r"[A-Za-z]{2,3}([-_][A-Za-z0-9]{1,8})*", tag := _TAGS.get(answer.lower(), answer)):
+    if not LANGUAGE_TAG.fullmatch(tag := _TAGS.get(answer.lower(), answer)):
         raise Wrong(talk.words(NO_LANGUAGE))
     return tag
 

@@ -15,7 +15,6 @@ from become_human.core.events import (
     Event,
     Message,
     Posted,
-    Quote,
     Reacted,
     Reaction,
 )
@@ -126,7 +125,7 @@ class LocalChat:
         """The room has no member list to show it in. A pause is told beside each message."""
 
     def _draft(self, author: Author, raw: str, reply_to: str) -> Message:
-        quoted = self.messages.get(reply_to)
+        target = self.messages.get(reply_to)
         return Message(
             id=str(next(self._ids)),
             guild_id=GUILD_ID,
@@ -135,7 +134,7 @@ class LocalChat:
             text=self.as_read(raw),
             raw=raw,
             at=self._clock.now(),
-            reply_to=Quote(quoted.id, quoted.author.id, quoted.author.name, quoted.text) if quoted else None,
+            reply_to=target.quoted() if target else None,
         )
 
     def _post(self, message: Message) -> None:

@@ -1,6 +1,5 @@
 """config.json as typed values. Every key has a default, so a file may hold any subset."""
 
-import re
 from typing import Annotated
 from zoneinfo import ZoneInfo
 
@@ -16,6 +15,7 @@ from become_human.core.settings.mcp import McpServer
 from become_human.core.settings.memory import Memory
 from become_human.core.settings.serving import Console, Health
 from become_human.core.settings.tools import Sandbox, Search, Skills, Tools
+from become_human.core.texts import LANGUAGE_TAG
 
 DEFAULT_HOME = "~/.discord-bot-become-human-2"
 
@@ -31,10 +31,14 @@ class Runtime(Section):
     timezone: str = "Asia/Seoul"
     """The time zone in which times are read and told."""
 
+    @property
+    def zone(self) -> ZoneInfo:
+        return ZoneInfo(self.timezone)
+
     @field_validator("default_locale")
     @classmethod
     def _is_a_language_tag(cls, tag: str) -> str:
-        if not re.fullmatch(r"[A-Za-z]{2,3}([-_][A-Za-z0-9]{1,8})*", tag):
+        if not LANGUAGE_TAG.fullmatch(tag):
             raise ValueError("It should be a language tag such as ko-KR or en-US")
         return tag
 

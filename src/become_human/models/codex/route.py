@@ -8,6 +8,7 @@ import structlog
 from become_human.core.ports import Clock
 from become_human.core.settings.codex import Codex
 from become_human.models.codex.sockets import Sockets
+from become_human.models.endpoint import KEEP_ALIVE
 from become_human.models.faults import Rerouted
 
 log = structlog.get_logger()
@@ -21,8 +22,7 @@ class Route:
         self._transport, self._clock = codex.transport, clock
         self._sockets = Sockets(codex.base_url, clock, on_failure=self._fall_back)
         self._http = httpx2.AsyncClient(
-            # Chat has long pauses, and a new TLS handshake would delay the answer after each.
-            limits=httpx2.Limits(max_connections=None, max_keepalive_connections=16, keepalive_expiry=60),
+            limits=KEEP_ALIVE,
             trust_env=codex.base_url.startswith("https:"),
         )
         self._sse_until = 0.0

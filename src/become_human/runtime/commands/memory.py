@@ -4,6 +4,7 @@ import asyncio
 import hashlib
 
 from become_human.core.commands import Button, Caller, Command, Invocation, Response
+from become_human.core.links import link
 from become_human.core.prose import as_code, clipped
 from become_human.core.texts import Text
 from become_human.memory.notebook import Notebook
@@ -86,8 +87,7 @@ def _source(note: Note, caller: Caller) -> str:
     stamp = note.stamp
     if stamp.source == LEGACY:
         return FROM_LONG_AGO.say(caller.language)
-    link = "/".join(["https://discord.com/channels", caller.guild_id, stamp.source, *stamp.said[:1]])
-    return f"{stamp.day} {link}".strip()
+    return f"{stamp.day} {link(caller.guild_id, stamp.source, *stamp.said[:1])}".strip()
 
 
 def _key(note: Note) -> str:

@@ -1,13 +1,13 @@
 """`/quiet`, for anyone, and `/tune`, for admins. Both take effect at once, and outlast a restart."""
 
 from become_human.core.commands import Button, Caller, Command, Invocation, Option, Response
+from become_human.core.links import link
 from become_human.core.modes import HUSH_MINUTES, LONGEST_HUSH_MINUTES, Mode
 from become_human.core.prose import clipped, one_line
 from become_human.core.texts import Text
 from become_human.core.why import MODES
 from become_human.memory import reasons
 from become_human.runtime.commands.kit import Family
-from become_human.runtime.commands.why import link
 from become_human.runtime.seat import Seat
 from become_human.store.tuning import WHOLE_SERVER
 from become_human.turns.signals import Hushed, Woke

@@ -1,13 +1,13 @@
 """`/why`, also on a message's menu. A model's words go no further than the chat that they are about."""
 
 from dataclasses import replace
-from zoneinfo import ZoneInfo
 
 from become_human.core.commands import Caller, Command, Invocation, Option, Response
+from become_human.core.links import link, message_id_in
 from become_human.core.outcomes import Cause
 from become_human.core.prose import clipped, one_line
 from become_human.core.texts import Text
-from become_human.core.why import explain, message_id_in
+from become_human.core.why import explain
 from become_human.memory import reasons
 from become_human.memory.reasons import Reason
 from become_human.runtime.commands.kit import Family, is_admin
@@ -50,10 +50,6 @@ _LATEST = 20
 _FOR_ADMINS = (Cause.SHADOW, Cause.ERROR)  # A draft, and a provider's words.
 
 
-def link(guild_id: str, channel_id: str, message_id: str) -> str:
-    return f"https://discord.com/channels/{guild_id}/{channel_id}/{message_id}"
-
-
 async def _why(seat: Seat, invocation: Invocation) -> Response:
     caller, records = invocation.caller, seat.server.records
     room = seat.ears.rooms.get(caller.channel_id)
@@ -84,9 +80,7 @@ def _told(seat: Seat, caller: Caller, reason: Reason) -> str:
         return ASK_THERE.say(language)
     shown = may_repeat and (admin or outcome.cause not in _FOR_ADMINS)
     detail = clipped(one_line(outcome.detail), 1000) if shown else ""
-    sentence = explain(
-        replace(outcome, detail=detail), language, ZoneInfo(server.services.settings.runtime.timezone)
-    )
+    sentence = explain(replace(outcome, detail=detail), language, server.services.settings.runtime.zone)
     more = f" {ASK_THERE.say(language)}" if outcome.detail and not may_repeat else ""
     return f"{link(server.id, reason.channel_id, reason.message_id)} {sentence}{more}"
 

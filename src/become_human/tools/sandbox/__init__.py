@@ -9,6 +9,7 @@ from pathlib import Path
 
 import structlog
 
+from become_human.core.environment import variable
 from become_human.core.errors import Declined, Refusal
 from become_human.core.ports import ChatError
 from become_human.core.settings import Settings
@@ -48,7 +49,7 @@ def _jail(settings: Settings, private: Sequence[Path]) -> Place:
     if sys.platform == "linux":
         from become_human.tools.sandbox.jail import Jail
 
-        homes = [settings.runtime.root_dir, os.environ.get("BECOME_HUMAN_HOME", "").strip(), "."]
+        homes = [settings.runtime.root_dir, variable("BECOME_HUMAN_HOME"), "."]
         named = [*homes, *(f"{home}/.env" for home in homes), "~", settings.llm.codex.auth_path]
         return Jail.tried(settings, [*private, *(Path(os.path.expanduser(each)) for each in named)])  # noqa: PTH111
     else:  # noqa: RET505 - mypy follows platforms only by branch.

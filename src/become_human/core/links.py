@@ -1,0 +1,14 @@
+"""Discord's links to a channel or a message."""
+
+import re
+
+_LINK = re.compile(r"<?(?:https://[a-z.]*discord(?:app)?\.com/channels/\d+/\d+/|\d+-)?([0-9]{1,20})/?>?")
+
+
+def link(guild_id: str, channel_id: str, message_id: str = "") -> str:
+    return f"https://discord.com/channels/{guild_id}/{channel_id}/{message_id}".removesuffix("/")
+
+
+def message_id_in(reference: str) -> str | None:
+    """From any of the forms in which Discord copies a message's link or id."""
+    return found[1] if (found := _LINK.fullmatch(reference.strip())) else None
