@@ -1,6 +1,6 @@
 import pytest
 
-from become_human.memory.notebook import Notebook
+from become_human.memory.notebook import Amendment, Notebook
 from become_human.memory.notes import MEMORY, SOUL, Note, Stamp
 from standins.party import GENERAL, GUILD, MINA
 
@@ -28,7 +28,7 @@ async def save(owner, shown, text):
 
 async def learn(party, path, text, said=()):
     note = Note(text, Stamp(GENERAL, "2026-03-14", by=(MINA.id,), said=said))
-    await Notebook(party.server.records, party.clock).amend(path, add=[note], by="dream")
+    await Notebook(party.server.records, party.clock).apply([Amendment(path, add=[note])], by="dream")
 
 
 async def test_a_saved_persona_counts_from_the_next_turn_and_keeps_a_note_learned_meanwhile(party, editing):

@@ -41,7 +41,7 @@ def test_a_note_keeps_its_leading_sign():
 async def test_a_file_saved_with_a_bom_and_crlf_is_read_and_amended(book, memory):
     memory.write_bytes(f"\ufeff# Memory\r\n\r\n- Ours\r\n{TEA}\r\n".encode())
     assert book.notes(MEMORY) == [TEA]
-    await book.amend(MEMORY, add=[CATS], retire=[TEA], by="dream")
+    await book.apply([Amendment(MEMORY, add=[CATS], retire=[TEA])], by="dream")
     assert memory.read_text("utf-8") == f"# Memory\n\n- Ours\n{CATS}\n"
 
 
@@ -68,7 +68,7 @@ def test_the_owners_link_is_not_taken_for_a_stamp():
 async def test_a_learned_section_is_found_wherever_it_was_moved(book, memory):
     soul = memory.parent.parent / SOUL
     soul.write_text(f"## learned \n{TEA}\n\n# Soul\nBe kind.\n", "utf-8")
-    await book.amend(SOUL, add=[CATS], by="dream")
+    await book.apply([Amendment(SOUL, add=[CATS])], by="dream")
     assert soul.read_text("utf-8") == f"## learned \n{TEA}\n{CATS}\n\n# Soul\nBe kind.\n"
     assert owners_words(soul.read_text("utf-8")) == "# Soul\nBe kind."
 
@@ -76,7 +76,7 @@ async def test_a_learned_section_is_found_wherever_it_was_moved(book, memory):
 async def test_a_file_that_is_not_utf8_is_left_alone(book, memory):
     memory.write_bytes(saved := "- 목요일".encode("cp949"))
     with pytest.raises(Declined, match="UTF-8"):
-        await book.amend(MEMORY, add=[TEA], by="dream")
+        await book.apply([Amendment(MEMORY, add=[TEA])], by="dream")
     assert memory.read_bytes() == saved
 
 

@@ -52,8 +52,6 @@ def recalled(view: View, found: Recalled, zone: tzinfo) -> Iterator[str]:
     for message in found.messages:
         author = message.author
         speaker = "you" if author.id == view.guild.me.id else f"{plain_name(author.name)} (id {author.id})"
-        when, text = (
-            datetime.fromtimestamp(message.at, zone),
-            clipped(one_line(message.text), _RECALLED_CHARS),
-        )
+        when = datetime.fromtimestamp(message.at, zone)
+        text = clipped(one_line(message.text), _RECALLED_CHARS)
         yield f"- {when:%Y-%m-%d %a}, {place(view, message.channel_id)}, {speaker}: {text}"

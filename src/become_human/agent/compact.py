@@ -9,7 +9,6 @@ from become_human.core.events import Message
 from become_human.core.prose import clipped, one_line
 from become_human.memory.screening import without_secrets
 from become_human.memory.view import View
-from become_human.models.asking import Request
 from become_human.models.pool import Models
 
 _LONGEST_SUMMARY = 1500
@@ -21,15 +20,7 @@ async def summarise(
     """The summary, and the leading messages that it covers. Raises `ModelFailure` or `Unreadable`."""
     sheet = Sheet(models, view, "compact", setbacks)
     excerpt = sheet.excerpt(messages, sheet.space)
-    response = await models.ask(
-        Request(
-            purpose="compact",
-            guild_id=view.guild.id,
-            channel_id=view.channel_id,
-            messages=[sheet.request(excerpt.text)],
-            max_tokens=sheet.answer_tokens,
-        )
-    )
-    if not (text := one_line(speakable(response.text or "", final=True).text)):
+    answer = await sheet.ask(excerpt.text)
+    if not (text := one_line(speakable(answer, final=True).text)):
         raise Unreadable("the model's answer held no summary")
     return clipped(without_secrets(text), _LONGEST_SUMMARY), excerpt.messages

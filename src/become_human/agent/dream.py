@@ -11,7 +11,6 @@ from become_human.agent.wording import section
 from become_human.core.events import Message
 from become_human.memory.notes import GROUP, MEMORY, SOUL, Note, profile_path
 from become_human.memory.view import View
-from become_human.models.asking import Request
 from become_human.models.pool import Models
 
 _SCHEMA = Changes.model_json_schema()
@@ -20,7 +19,7 @@ _CHAT_SHARE = 0.6
 
 class Dream:
     def __init__(self, models: Models, view: View, messages: Sequence[Message], setbacks: int) -> None:
-        self._models, self._view = models, view
+        self._view = view
         self._sheet = sheet = Sheet(models, view, "dream", setbacks)
         self._excerpt = sheet.excerpt(messages, sheet.space * _CHAT_SHARE)
         self.messages = self._excerpt.messages  # The leading ones that fit.
@@ -35,17 +34,8 @@ class Dream:
 
     async def lesson(self) -> Lesson:
         """Raises `ModelFailure` or `Unreadable`."""
-        response = await self._models.ask(
-            Request(
-                purpose="dream",
-                guild_id=self._view.guild.id,
-                channel_id=self._view.channel_id,
-                messages=[self._sheet.request(self._memory, self._excerpt.text)],
-                max_tokens=self._sheet.answer_tokens,
-                schema=_SCHEMA,
-            )
-        )
-        changes = read_json(response.text or "", Changes)
+        answer = await self._sheet.ask(self._memory, self._excerpt.text, schema=_SCHEMA)
+        changes = read_json(answer, Changes)
         return Marking(self._view, self._excerpt, self._notes).lesson(changes)
 
     def _known(self, space: Size) -> Iterator[str]:

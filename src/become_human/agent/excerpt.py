@@ -1,7 +1,8 @@
 """A window of one channel, as compaction and Dream show it to a model."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 from pydantic_ai.messages import ModelRequest, SystemPromptPart, UserPromptPart
 
@@ -12,7 +13,7 @@ from become_human.agent.wording import joined, prompt, section
 from become_human.core.events import Message
 from become_human.core.prose import clipped
 from become_human.memory.view import View
-from become_human.models.asking import Purpose
+from become_human.models.asking import Purpose, Request
 from become_human.models.pool import Models
 
 # A model reads a longer prompt less closely, however much it can hold.
@@ -34,7 +35,8 @@ class Sheet:
 
     def __init__(self, models: Models, view: View, purpose: Purpose, setbacks: int) -> None:
         context, window = view.settings.context, models.context_window(purpose)
-        self._view, self.rules = view, joined(prompt(purpose), prompt("reading"))
+        self._models, self._view, self._purpose = models, view, purpose
+        self.rules = joined(prompt(purpose), prompt("reading"))
         self.answer_tokens = min(_MOST_ANSWER_TOKENS, answer_tokens(context, window))
         tokens = min(_MOST_PROMPT_TOKENS, prompt_tokens(context, window)) - Size.of(self.rules).tokens
         self.space = Size(context.max_transcript_chars, max(_LEAST_TOKENS, tokens >> min(setbacks, 3)))
@@ -51,5 +53,14 @@ class Sheet:
             shown, transcript, section("chat", f"-- {background.place(view, view.channel_id)}\n{text}")
         )
 
-    def request(self, *parts: str) -> ModelRequest:
-        return ModelRequest([SystemPromptPart(self.rules), UserPromptPart(joined(*parts))])
+    async def ask(self, *parts: str, schema: Mapping[str, Any] | None = None) -> str:
+        """Raises `ModelFailure`."""
+        request = Request(
+            purpose=self._purpose,
+            guild_id=self._view.guild.id,
+            channel_id=self._view.channel_id,
+            messages=[ModelRequest([SystemPromptPart(self.rules), UserPromptPart(joined(*parts))])],
+            max_tokens=self.answer_tokens,
+            schema=schema,
+        )
+        return (await self._models.ask(request)).text or ""

@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING, Annotated
 
 from cyclopts import Parameter, validators
 
-from become_human.cli.options import HomeOption
+from become_human.cli.options import Flag, HomeOption
 
 if TYPE_CHECKING:
     from become_human.core.settings import Settings
@@ -14,7 +14,7 @@ if TYPE_CHECKING:
 def console(
     *,
     port: Annotated[int | None, Parameter(validator=validators.Number(gte=0, lte=65535))] = None,
-    no_browser: Annotated[bool, Parameter(negative=())] = False,
+    no_browser: Flag = False,
     home: HomeOption = None,
 ) -> None:
     """Open the web console: try the bot, see why it spoke, and edit its persona. It needs no Discord token.

@@ -1,11 +1,9 @@
 """`become-human erase`."""
 
 import sys
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING
 
-from cyclopts import Parameter
-
-from become_human.cli.options import HomeOption
+from become_human.cli.options import Flag, HomeOption
 from become_human.core.errors import Refusal
 
 if TYPE_CHECKING:
@@ -16,7 +14,7 @@ def erase(
     *,
     server: str | None = None,
     member: str | None = None,
-    yes: Annotated[bool, Parameter(negative=())] = False,
+    yes: Flag = False,
     home: HomeOption = None,
 ) -> None:
     """Erase one member's data, as /forget does, or all of one server's. The bot must be stopped.

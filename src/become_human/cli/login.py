@@ -1,13 +1,7 @@
 """`become-human login`."""
 
-from typing import Annotated
-
-from cyclopts import Parameter
-
-from become_human.cli.options import HomeOption
+from become_human.cli.options import Flag, HomeOption
 from become_human.core.errors import Refusal
-
-Flag = Annotated[bool, Parameter(negative=(), show_default=False)]
 
 
 def login(*, device: Flag = False, paste: Flag = False, home: HomeOption = None) -> None:

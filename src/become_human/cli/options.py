@@ -5,6 +5,8 @@ from typing import Annotated
 
 from cyclopts import Parameter
 
+Flag = Annotated[bool, Parameter(negative=(), show_default=False)]
+JsonFlag = Annotated[Flag, Parameter(name="--json")]
 HomeOption = Annotated[
     Path | None,
     Parameter(

@@ -3,9 +3,9 @@
 import sys
 from collections.abc import Iterator
 
+from become_human.cli.start import bot_token
 from become_human.core.errors import Refusal
 from become_human.core.settings import Settings
-from become_human.store.config import secret
 from become_human.store.home import Home
 
 
@@ -16,7 +16,7 @@ def at_a_terminal() -> bool:
 def missing(home: Home, settings: Settings) -> Iterator[str]:
     """Lazily, since asking about the model imports its libraries."""
     try:
-        secret(settings.discord.token_env, "the Discord bot token")
+        bot_token(settings.discord)
     except Refusal as refusal:
         yield str(refusal).replace("\n", " ")
     if lack := model_lacks(home, settings):

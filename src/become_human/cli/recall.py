@@ -1,11 +1,8 @@
 """`become-human recall`."""
 
 from pathlib import Path
-from typing import Annotated
 
-from cyclopts import Parameter
-
-from become_human.cli.options import HomeOption
+from become_human.cli.options import HomeOption, JsonFlag
 from become_human.core.errors import Refusal
 
 _MOST_HITS = 1000
@@ -19,25 +16,18 @@ def recall(
     log: Path | None = None,
     queries: Path | None = None,
     limit: int = 10,
-    as_json: Annotated[bool, Parameter(name="--json", negative="")] = False,
+    as_json: JsonFlag = False,
     home: HomeOption = None,
 ) -> None:
     """Search a server's history, or a log file, as the bot does.
 
-    Parameters
-    ----------
-    question
-        What to look for.
-    guild
-        The server's id, if the home has several. All of its channels are searched.
-    log
-        A chat log to search instead. The home is not used.
-    queries
-        A file of questions instead of one, each a line such as {"id": "q1", "question": "..."}.
-    limit
-        The most hits for a question.
-    as_json
-        Print {"id": ..., "hits": [message ids, best first]} for each question.
+    Args:
+        question: What to look for.
+        guild: The server's id, if the home has several. All of its channels are searched.
+        log: A chat log to search instead. The home is not used.
+        queries: A file of questions instead of one, each a line such as {"id": "q1", "question": "..."}.
+        limit: The most hits for a question.
+        as_json: Print {"id": ..., "hits": [message ids, best first]} for each question.
     """
     if bool(question and question.strip()) == bool(queries):
         raise Refusal(

@@ -25,12 +25,12 @@ from become_human.replay.formats import read_log
 from become_human.store.archive import Archive
 from become_human.store.consent import screen_of
 from become_human.store.lines import encode
+from become_human.store.log import EVENTS
 from become_human.store.postings import Sieve
 from become_human.store.terms import searchable
 
 History = tuple[Archive, datetime]  # And the moment that "yesterday" is counted from.
 
-_EVENTS = "workspace/memory/events.jsonl"
 # Nobody is kept waiting here, and a stopped bot may have left much of its log unindexed.
 _DEPTH = replace(DEEP, unindexed=10_000, seconds=600)
 
@@ -63,7 +63,7 @@ async def logged(path: Path) -> AsyncIterator[History]:
     start_logging()
     messages = read_log(path)
     with TemporaryDirectory() as folder, closing(Archive(Path(folder), "log")) as archive:
-        _write_events(Path(folder, _EVENTS), messages)
+        _write_events(Path(folder, EVENTS), messages)
         await _index(archive)
         yield archive, datetime.fromtimestamp(max((message.at for message in messages), default=0), UTC)
 
@@ -71,7 +71,7 @@ async def logged(path: Path) -> AsyncIterator[History]:
 @asynccontextmanager
 async def stored(home_option: Path | None, guild_id: str | None) -> AsyncIterator[History]:
     home, settings = start(home_option)
-    known = sorted(log.parents[2].name for log in home.root.glob(f"guilds/*/{_EVENTS}"))
+    known = sorted(log.parents[2].name for log in home.root.glob(f"guilds/*/{EVENTS}"))
     if not known:
         raise Refusal(f"{home.root} holds no server's history yet. To search a file, use --log.")
     if (guild_id := guild_id or (known[0] if len(known) == 1 else "")) not in known:

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated, Literal
 
 from cyclopts import Parameter, validators
 
-from become_human.cli.options import HomeOption
+from become_human.cli.options import Flag, HomeOption, JsonFlag
 from become_human.cli.printing import print_lines
 from become_human.core.errors import Refusal
 
@@ -31,36 +31,26 @@ def replay(
     *,
     sample: Literal["ko", "en"] | None = None,
     nick: Annotated[str | None, Parameter(name="--as")] = None,
-    no_model: Annotated[bool, Parameter(negative=())] = False,
+    no_model: Flag = False,
     changes: Annotated[_Changes, Parameter(name="--set")] = (),
     compare: _Changes = (),
     last: Annotated[int | None, Parameter(validator=validators.Number(gte=1))] = None,
     language: Literal["ko", "en"] | None = None,
-    as_json: Annotated[bool, Parameter(name="--json", negative=())] = False,
+    as_json: JsonFlag = False,
     home: HomeOption = None,
 ) -> None:
     """Show where the bot would look, speak or hold back in a log of past chat. Nothing is posted.
 
-    Parameters
-    ----------
-    log
-        A server's events.jsonl, a DiscordChatExporter JSON export, or plain JSON Lines.
-    sample
-        Play a short sample chat instead.
-    nick
-        The name or id of whoever the bot is. Their messages count as its own.
-    no_model
-        Ask no model, and show only where one would be asked. The settings are the defaults, or --home's.
-    changes
-        Change a setting, as in conversation.cooldownMs=[0,0] or mode=quiet. It may be repeated.
-    compare
-        Play again with this setting changed too, and show what differs. It may be repeated.
-    last
-        Play only this many of the latest messages. By default all, or 200 with a model.
-    language
-        The language of the explanations. By default the sample's, else English.
-    as_json
-        Print id, attention and look for each message by someone else.
+    Args:
+        log: A server's events.jsonl, a DiscordChatExporter JSON export, or plain JSON Lines.
+        sample: Play a short sample chat instead.
+        nick: The name or id of whoever the bot is. Their messages count as its own.
+        no_model: Only show where a model would be asked. The settings are the defaults, or --home's.
+        changes: Change a setting, as in conversation.cooldownMs=[0,0] or mode=quiet. It may be repeated.
+        compare: Play again with this setting changed too, and show what differs. It may be repeated.
+        last: Play only this many of the latest messages. By default all, or 200 with a model.
+        language: The language of the explanations. By default the sample's, else English.
+        as_json: Print id, attention and look for each message by someone else.
     """
 
     from become_human.replay.casting import cast
@@ -134,10 +124,8 @@ def _play(
 
     persona = persona_for(messages, log, home)
     me = with_nicknames(me, persona)
-    rules, shown = (
-        Rules(settings.conversation, settings.discord, me, mode),
-        _progress(messages, slow=bool(home)),
-    )
+    rules = Rules(settings.conversation, settings.discord, me, mode)
+    shown = _progress(messages, slow=bool(home))
     if home is None or not messages:
         return play(shown, rules)
     from become_human.replay.rehearsal import rehearsal

@@ -15,12 +15,9 @@ def run(
 ) -> None:
     """Connect to Discord and take part in every allowed channel, until stopped. It never prompts.
 
-    Parameters
-    ----------
-    shard
-        Serve this shard, whatever discord.shardIds says. It can be repeated.
-    health_port
-        Serve /healthz and /metrics on this port, whatever health.port says.
+    Args:
+        shard: Serve this shard, whatever discord.shardIds says. It can be repeated.
+        health_port: Serve /healthz and /metrics on this port, whatever health.port says.
     """
     import asyncio
 

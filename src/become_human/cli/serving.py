@@ -9,6 +9,7 @@ from contextlib import AsyncExitStack, suppress
 
 import structlog
 
+from become_human.cli.start import bot_token
 from become_human.core.errors import Refusal
 from become_human.core.ports import Clock
 from become_human.core.settings import Settings
@@ -18,7 +19,6 @@ from become_human.models.pool import Models
 from become_human.runtime.bot import Bot
 from become_human.runtime.reloading import follow_settings
 from become_human.runtime.services import Services
-from become_human.store.config import secret
 from become_human.store.home import Home
 from become_human.store.locks import hold_shards
 
@@ -34,7 +34,7 @@ async def serve(home: Home, settings: Settings, shards: Sequence[int], health_po
 
 
 async def _serve(home: Home, settings: Settings, shards: Sequence[int], health_port: int | None) -> None:
-    token, clock = secret(settings.discord.token_env, "the Discord bot token"), Clock()
+    token, clock = bot_token(settings.discord), Clock()
     async with AsyncExitStack() as stack:
         models = Models(settings, home, clock)
         stack.push_async_callback(models.aclose)

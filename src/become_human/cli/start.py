@@ -4,9 +4,14 @@ from pathlib import Path
 
 from become_human.cli.logs import start_logging
 from become_human.core.settings import Settings
-from become_human.store.config import open_home
+from become_human.core.settings.discord import Discord
+from become_human.store.config import open_home, secret
 from become_human.store.home import Home
 
 
 def start(home_option: Path | None) -> tuple[Home, Settings]:
     return open_home(home_option, on_environment=start_logging)
+
+
+def bot_token(discord: Discord) -> str:
+    return secret(discord.token_env, "the Discord bot token")

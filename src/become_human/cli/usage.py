@@ -1,10 +1,11 @@
 """`become-human usage`."""
 
+import json
 from typing import TYPE_CHECKING, Annotated, Literal
 
 from cyclopts import Parameter, validators
 
-from become_human.cli.options import HomeOption
+from become_human.cli.options import HomeOption, JsonFlag
 from become_human.core.errors import Refusal
 
 if TYPE_CHECKING:
@@ -21,7 +22,7 @@ def usage(
     days: Annotated[int, Parameter(validator=validators.Number(gte=1, lte=3660))] = 7,
     by: Annotated[tuple[By, ...], Parameter(negative=(), consume_multiple=True)] = ("day", "purpose"),
     server: str | None = None,
-    json: Annotated[bool, Parameter(negative=())] = False,
+    as_json: JsonFlag = False,
     home: HomeOption = None,
 ) -> None:
     """Show the tokens and money spent on models. The bot may be running.
@@ -30,7 +31,7 @@ def usage(
         days: How many days to show, ending today.
         by: What each row stands for.
         server: Only the server with this id.
-        json: Print JSON in place of a table.
+        as_json: Print JSON in place of a table.
     """
     from datetime import datetime, timedelta
 
@@ -57,9 +58,7 @@ def usage(
     ]
     taken = {name: cap.taken_by(spent.tokens, spent.usd) for name, cap, spent in caps if cap.is_set}
     total = sum(rows.values(), Amount())
-    if json:
-        from json import dumps
-
+    if as_json:
         report = {
             "from": str(first),
             "to": str(today),
@@ -69,7 +68,7 @@ def usage(
             "caps": budget.model_dump(by_alias=True, include={"per_server", "overall"}),
             "capsUsedToday": taken,
         }
-        print(dumps(report, indent=2))
+        print(json.dumps(report, indent=2))
         return
     print(f"{first} to {today}, {settings.runtime.timezone}")
     _print_table(opened, by, rows, total)

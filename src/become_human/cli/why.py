@@ -27,16 +27,11 @@ def why(
 ) -> None:
     """Say why the bot kept quiet, and which setting would change that.
 
-    Parameters
-    ----------
-    message
-        A message's link or id. By default, the latest messages that got no answer.
-    channel
-        Only this channel, by its name or id.
-    last
-        How many messages to show.
-    language
-        The language of the explanations.
+    Args:
+        message: A message's link or id. By default, the latest messages that got no answer.
+        channel: Only this channel, by its name or id.
+        last: How many messages to show.
+        language: The language of the explanations.
     """
     from become_human.cli.start import start
     from become_human.core.links import message_id_in

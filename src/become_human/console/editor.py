@@ -14,7 +14,7 @@ from become_human.console.pages import form_in, render
 from become_human.console.persona import OWNER, back, contents, diff
 from become_human.core.errors import Declined
 from become_human.memory.files import page_at
-from become_human.memory.notebook import Stale
+from become_human.memory.notebook import Amendment, Stale
 from become_human.memory.notes import SOUL, entries, notes_in, with_notes
 from become_human.memory.skills import NAME, front_page
 from become_human.store.shelves import tidy
@@ -70,8 +70,9 @@ async def remove_note(request: web.Request) -> web.Response:
     form = await form_in(request)
     path = _editable(form.get("file", ""))
     with request.app[HOUSEHOLD].place(form.get("server", "")) as place:
-        change = await place.notebook.amend(path, retire=notes_in(form.get("note", "")), by=OWNER)
-        raise back("/persona", place, file=path, done="removed" if change else "stale")
+        removal = Amendment(path, retire=notes_in(form.get("note", "")))
+        changes = await place.notebook.apply([removal], by=OWNER)
+        raise back("/persona", place, file=path, done="removed" if changes else "stale")
 
 
 async def _page(

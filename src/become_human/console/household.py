@@ -4,21 +4,20 @@ Beside a running bot they are that bot's own, with its locks. Otherwise they are
 never synced, as another process may be writing the log and its index.
 """
 
-import json
 import re
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from dataclasses import dataclass
 
 from aiohttp import web
 
 from become_human.console.playground.stage import Stage
-from become_human.core.errors import Declined
 from become_human.core.ports import Clock
 from become_human.core.settings import Settings
 from become_human.memory.notebook import Notebook
 from become_human.memory.veil import Veil
 from become_human.runtime.bot import Bot
+from become_human.store.aliases import current_name
 from become_human.store.home import Home
 from become_human.store.names import Names, read_names
 from become_human.store.records import Records
@@ -48,10 +47,7 @@ class Place:
         return self.names.channels.get(channel_id, channel_id)
 
     def member(self, member_id: str) -> str:
-        with suppress(Declined, OSError, ValueError, KeyError, TypeError):  # Then the id has to do.
-            aliases = json.loads(self.records.shelves.read_text(f"users/{member_id}/aliases.json") or "")
-            return str(aliases["currentDisplayName"] or member_id)
-        return member_id
+        return current_name(self.records.workspace, member_id) or member_id
 
 
 class Household:

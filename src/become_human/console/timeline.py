@@ -7,7 +7,6 @@ from dataclasses import dataclass, replace
 from become_human.core.events import Message
 from become_human.core.outcomes import Cause, Outcome
 from become_human.memory.veil import Veil
-from become_human.store.outcomes import WORDED_BY_CODE
 from become_human.store.records import Records
 
 _OUTCOMES_A_MESSAGE = 3  # An edit, a failed reaction or a draft can each add one.
@@ -21,15 +20,11 @@ class Row:
 
 
 def rows_for(records: Records, channel_id: str, messages: Sequence[Message]) -> list[Row]:
-    """A reason or a draft may quote a deleted message, and is then left out even before the sweep."""
     veil = Veil(records)
     outcomes: dict[str, list[Outcome]] = defaultdict(list)
     drafts: dict[str, str] = {}
     for recorded in reversed(records.state.outcomes.latest(channel_id, _OUTCOMES_A_MESSAGE * len(messages))):
-        outcome = recorded.outcome
-        is_prose = outcome.cause not in WORDED_BY_CODE
-        if is_prose and veil.hides_text(outcome.detail, outcome.message_ids, recorded.at):
-            outcome = replace(outcome, detail="")
+        outcome = veil.over(recorded)
         if outcome.cause is Cause.SHADOW:
             drafts |= dict.fromkeys(outcome.message_ids[-1:], outcome.detail)
             outcome = replace(outcome, detail="")

@@ -4,6 +4,7 @@ import asyncio
 import math
 from collections import defaultdict
 from collections.abc import Callable, Mapping
+from contextlib import closing
 from dataclasses import dataclass
 from datetime import date, datetime, timedelta
 
@@ -41,14 +42,12 @@ def _page(request: web.Request, household: Household) -> web.Response:
     days = int(query["days"]) if query.get("days") in SPANS else 30
     unit = "usd" if query.get("unit") == "usd" else "tokens"
     today = datetime.fromtimestamp(household.clock.now(), settings.runtime.zone).date()
-    first, spend = today - timedelta(days - 1), Spend(household.home)
-    try:
+    first = today - timedelta(days - 1)
+    with closing(Spend(household.home)) as spend:
         by_day = spend.totals(first, today, by=["day", "purpose"])
         by_purpose = spend.totals(first, today, by=["purpose"])
         by_server = spend.totals(first, today, by=["guild_id"])
         servers_today = spend.totals(today, today, by=["guild_id"])
-    finally:
-        spend.close()
 
     def measure(amount: Amount) -> float:
         return amount.usd if unit == "usd" else amount.tokens

@@ -1,1 +1,1 @@
-"""The words that every layer shares. Nothing here does I/O."""
+"""The words that every layer shares. Nothing here touches a file or the network."""

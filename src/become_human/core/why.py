@@ -153,11 +153,8 @@ def explain(outcome: Outcome, language: Language, zone: tzinfo) -> str:
     cause, detail = outcome.cause, one_line(outcome.detail)
     text, setting = _CAUSES[cause].say(language), _SETTINGS.get(cause)
     if cause is Cause.GATE:
-        text, setting, detail = (
-            _GATES.get(detail.rpartition(".")[2], _CAUSES[cause]).say(language),
-            detail,
-            "",
-        )
+        text = _GATES.get(detail.rpartition(".")[2], _CAUSES[cause]).say(language)
+        setting, detail = detail, ""
     elif cause is Cause.MODE and detail:
         text, detail = _IN_MODE.say(language, mode=detail, meaning=MODES[Mode(detail)].say(language)), ""
     elif detail in _DETAILS:

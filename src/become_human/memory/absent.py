@@ -4,7 +4,6 @@ Only a few profiles are read, however many there are: those of people whom the q
 messages it found, and then as many others as fit, which on a small server is everyone.
 """
 
-import json
 import os
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
@@ -16,6 +15,7 @@ from become_human.core.prose import clipped, one_line
 from become_human.memory.notes import Note, notes_in, owners_words, profile_path
 from become_human.memory.question import Question
 from become_human.memory.ranking import bears_on
+from become_human.store.aliases import current_name
 from become_human.store.terms import terms_in
 from become_human.store.workspace import Workspace
 
@@ -56,7 +56,7 @@ def facts(
         name = None
         for text, note in _lines(workspace.read(profile_path(member_id))):
             if not question.telling.isdisjoint(terms := terms_in(text)):
-                name = name or _name(workspace, member_id)
+                name = name or one_line(current_name(workspace, member_id)) or "a member"
                 shared = (terms | terms_in(name)).intersection(question.terms)
                 if bears_on(question, shared, weights):
                     day = f" ({note.stamp.day or 'long ago'})" if note else ""
@@ -79,10 +79,3 @@ def _lines(page: str) -> Iterator[tuple[str, Note | None]]:
         if (chars := chars + len(text)) > _LONGEST_PROFILE:
             return
         yield text, note
-
-
-def _name(workspace: Workspace, member_id: str) -> str:
-    with suppress(ValueError, KeyError, TypeError):
-        names = json.loads(workspace.read(f"users/{member_id}/aliases.json"))
-        return one_line(str(names["currentDisplayName"])) or "a member"
-    return "a member"

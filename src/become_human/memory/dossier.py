@@ -15,7 +15,7 @@ from become_human.memory.notes import as_shown, profile_path
 from become_human.store.aliases import names_of_member
 from become_human.store.changes import after
 from become_human.store.lines import iso, subject_of
-from become_human.store.log import Log
+from become_human.store.log import EVENTS, Log
 from become_human.store.records import Records
 from become_human.store.reminders import Agenda
 
@@ -60,11 +60,9 @@ def pack_member(bundle: ZipFile, folder: Path, member_id: str) -> None:
 
 
 def _messages(records: Records, member_id: str) -> list[Message]:
-    log, theirs, deleted = (
-        Log(records.workspace.root / "memory" / "events.jsonl"),
-        dict[str, Message](),
-        set(),
-    )
+    log = Log(records.folder / EVENTS)
+    theirs: dict[str, Message] = {}
+    deleted = set()
     for line in log.lines(0, log.extent().size):
         if isinstance(event := line.event, Deleted):
             deleted.add(event.message_id)

@@ -39,12 +39,8 @@ class Files:
     def __init__(
         self, records: Records, audiences: Audiences, channel_id: str, may_see: Callable[[Note], bool]
     ) -> None:
-        self._records, self._audiences, self._channel_id, self._may_see = (
-            records,
-            audiences,
-            channel_id,
-            may_see,
-        )
+        self._records, self._audiences = records, audiences
+        self._channel_id, self._may_see = channel_id, may_see
 
     @property
     def own_folder(self) -> str:

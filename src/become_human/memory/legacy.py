@@ -27,7 +27,7 @@ from become_human.memory.view import View
 from become_human.store.files import write_atomically
 from become_human.store.history import history_of, lines_of
 from become_human.store.lines import iso
-from become_human.store.log import Log
+from become_human.store.log import EVENTS, Log
 from become_human.store.records import Records
 
 log = structlog.get_logger()
@@ -46,7 +46,7 @@ class _Waiting(BaseModel):
     target: str = MEMORY
     note: str
     evidence: list[str] = Field(alias="evidenceMessageIds")
-    processed: None = Field(None, alias="processedAt")
+    processed: None = Field(None, alias="processedAt")  # An entry that was processed does not parse.
 
 
 def take_over(records: Records, notebook: Notebook) -> Handover | None:
@@ -62,7 +62,7 @@ def take_over(records: Records, notebook: Notebook) -> Handover | None:
     summarised, dreamt = _number(folder / ".cursor"), _number(folder / ".dream_cursor")
     old = (each for each in history_of(records.folder).all() if not each.window)
     undreamt = [each.from_event_cursor - 1 for each in old if each.cursor > dreamt]
-    events = Log(folder / "events.jsonl")
+    events = Log(records.folder / EVENTS)
     handover = Handover(
         summarised=_time_of(events, summarised), dreamt=_time_of(events, min([summarised, *undreamt]))
     )

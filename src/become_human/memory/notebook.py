@@ -57,19 +57,6 @@ class Notebook:
         for message_id in {each for note in notes for each in note.stamp.said}:
             self._records.state.marks.set(f"disowned:{message_id}", "yes")
 
-    async def amend(
-        self,
-        path: str,
-        *,
-        add: Sequence[Note] = (),
-        retire: Collection[Note] = (),
-        by: str,
-        channel_id: str = "",
-    ) -> Change | None:
-        """None when nothing came of it. Raises `Declined` for a file that cannot be read back whole."""
-        changes = await self.apply([Amendment(path, add, retire)], by=by, channel_id=channel_id)
-        return changes[0] if changes else None
-
     async def apply(
         self,
         amendments: Sequence[Amendment],
@@ -78,7 +65,10 @@ class Notebook:
         channel_id: str = "",
         check: Callable[[], Awaitable[None]] | None = None,
     ) -> list[Change]:
-        """`check` runs first and may raise `Stale`. No erasure can come between it and the writing."""
+        """`check` runs first and may raise `Stale`. No erasure can come between it and the writing.
+
+        Raises `Declined` for a file that cannot be read back whole.
+        """
         async with self._records.writing:
             if check:
                 await check()

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from become_human.core.events import Message
 from become_human.core.outcomes import ANSWERED, Cause, Outcome
 from become_human.memory.veil import Veil
-from become_human.store.outcomes import WORDED_BY_CODE, Recorded
+from become_human.store.outcomes import Recorded
 from become_human.store.records import Records
 
 _NO_SURPRISE = (*ANSWERED, Cause.REACTED, Cause.FROM_BOT, Cause.WITHDRAWN)
@@ -64,16 +64,13 @@ def drafts(records: Records) -> list[Reason]:
 
 
 def _reason(records: Records, veil: Veil, message_id: str, recorded: Recorded) -> Reason:
-    message, outcome = records.archive.message(message_id), recorded.outcome
-    is_prose = outcome.detail and outcome.cause not in WORDED_BY_CODE
-    # It may quote what was deleted, and is then left out even before the sweep.
-    if not message or (is_prose and veil.hides_text(outcome.detail, outcome.message_ids, recorded.at)):
-        outcome = replace(outcome, detail="")
+    message = records.archive.message(message_id)
+    outcome = veil.over(recorded) if message else replace(recorded.outcome, detail="")
     return Reason(message_id, recorded.channel_id, message.at if message else recorded.at, outcome, message)
 
 
 def _is_first_post_since(records: Records, post: Message, since: float) -> bool:
-    """But for earlier parts of the same answer, which follow each other with nobody in between."""
+    """Earlier parts of the same answer do not count: they follow each other with nobody in between."""
     recent = records.archive.recent(post.channel_id, _SEARCHED)
     own = [each.author.id == post.author.id for each in recent if since < each.at <= post.at]
     return bool(own) and own == sorted(own)

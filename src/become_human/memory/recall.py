@@ -29,7 +29,7 @@ if TYPE_CHECKING:
 _MOST_MESSAGES, _MOST_NOTES = 4, 3
 _MOST_READ = 16  # Hits read from the log, in search of ones that differ.
 
-logger = structlog.get_logger()
+log = structlog.get_logger()
 
 
 @dataclass(frozen=True, slots=True)
@@ -70,7 +70,7 @@ async def unasked(
     try:
         return await _recall(records, view, targets, shown)
     except OSError as error:
-        logger.warning("An answer goes without recall", cause=str(error))
+        log.warning("An answer goes without recall", cause=str(error))
         return Recalled()
 
 
@@ -95,10 +95,8 @@ async def _recall(
 async def _facts(
     records: Records, view: "View", question: Question, found: Findings, participants: Sequence[Author]
 ) -> list[absent.Fact]:
-    ids, loaded = (
-        [each.id for each in participants],
-        view.settings.conversation.max_participants_for_profile_load,
-    )
+    ids = [each.id for each in participants]
+    loaded = view.settings.conversation.max_participants_for_profile_load
     likely = [*sorted(found.named), *(hit.row.author_id for hit in found.hits[:_MOST_READ]), *ids[loaded:]]
     reading = partial(
         absent.facts, records.workspace, question, found.weights(question), likely, ids[:loaded]

@@ -21,7 +21,7 @@ _PARTICLE = r"(?:이?[은는이가을를의와과도랑]|이?에게|이?한테|�
 @dataclass(frozen=True, slots=True)
 class Traces:
     erased: Sequence[Erased]
-    inherited_until: float  # What the TypeScript bot wrote came from no later message.
+    inherited_until: float  # Nothing that the TypeScript bot wrote comes from a message after this.
     stands: Callable[[str, Window | None], bool]
 
     def in_note(self, note: Note) -> bool:

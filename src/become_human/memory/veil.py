@@ -1,11 +1,14 @@
 """What a View holds back whatever the audience: what waits to be erased, and what was opted out."""
 
 from collections.abc import Collection
+from dataclasses import replace
 
+from become_human.core.outcomes import Outcome
 from become_human.memory.notes import Note
 from become_human.memory.traces import Traces, is_within
 from become_human.store.broom import Window
 from become_human.store.history import Summary
+from become_human.store.outcomes import WORDED_BY_CODE, Recorded
 from become_human.store.records import Records
 from become_human.store.terms import names_of, searchable, terms_in
 
@@ -30,8 +33,16 @@ class Veil:
         return self._hides_all or bool(self._traces and self._traces.in_note(note))
 
     def hides_text(self, text: str, cites: Collection[str], written_at: float) -> bool:
-        """For a reason, a draft or a proposal, which have no stamp."""
+        """For text that has no stamp, such as a reason, a draft or a proposal."""
         return self._hides_all or bool(self._traces and self._traces.in_text(text, cites, written_at))
+
+    def over(self, recorded: Recorded) -> Outcome:
+        """A model's reason or draft may quote what was deleted, and is then left out before the sweep."""
+        outcome = recorded.outcome
+        is_prose = outcome.detail and outcome.cause not in WORDED_BY_CODE
+        if is_prose and self.hides_text(outcome.detail, outcome.message_ids, recorded.at):
+            return replace(outcome, detail="")
+        return outcome
 
     def hides_summary(self, summary: Summary) -> bool:
         # One that was written after an opt-out had none of their words to go by.

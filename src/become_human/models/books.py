@@ -24,7 +24,7 @@ HOLD_SECONDS = 120
 
 
 class Books:
-    """Everything but `run` and `aclose` is for the work that is handed to `run`."""
+    """Only `run` and `aclose` are for the event loop. The rest block, and are called inside `run`."""
 
     def __init__(self, spend: Spend) -> None:
         self.spend = spend

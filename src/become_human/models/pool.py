@@ -27,7 +27,7 @@ if TYPE_CHECKING:
 
 log = structlog.get_logger()
 
-# Requests in flight. Each kind has its own share, and none can take another's.
+# Requests in flight. Each kind has its own lane, and none can take another's.
 CALLS, UNASKED, UPKEEP = 32, 8, 2
 
 
@@ -74,7 +74,7 @@ class Models:
             self.purse.adopt(settings)
             self._pictures.most = settings.budget.pictures_per_hour
         self._settings = settings
-        vars(self).pop("_painter", None)
+        vars(self).pop("_painter", None)  # It is cached, and was made from the old settings.
 
     async def ask(self, request: Request, on_text: OnText | None = None) -> ModelResponse:
         """One answer, with text or tool calls in it. Raises ModelFailure."""

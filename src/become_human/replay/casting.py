@@ -9,6 +9,7 @@ from become_human.core.errors import Refusal
 from become_human.core.events import Author, Message
 from become_human.core.guild import Me
 from become_human.memory.notes import SOUL, owners_words
+from become_human.replay.formats import server_folder_of
 from become_human.store.home import Home
 from become_human.store.workspace import Workspace
 from become_human.turns.calls import names_in
@@ -31,10 +32,7 @@ def cast(messages: Sequence[Message], nick: str | None) -> tuple[Me, list[Messag
 
 def persona_for(messages: Sequence[Message], log: Path | None, home: Home | None) -> Workspace | None:
     """The workspace that the log lies in or beside, else that of the log's server in the home."""
-    folders = []
-    if log:
-        folder = log.resolve().parent
-        folders.append(folder.parent.parent if folder.match("workspace/memory") else folder)
+    folders = [server_folder_of(log) or log.resolve().parent] if log else []
     if home and messages and messages[0].guild_id.isdecimal():
         folders.append(home.guild(messages[0].guild_id))
     return next((found for found in map(Workspace, folders) if (found.root / SOUL).is_file()), None)

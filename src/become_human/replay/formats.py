@@ -40,8 +40,13 @@ def read_log(path: Path) -> list[Message]:
     else:
         messages = _from_plain_lines(path, lines)
     quoting = [_with_quote(message, messages) for message in messages.values()]
-    folder = path.resolve().parent  # A server's own log lies in guilds/ID/workspace/memory.
-    return consenting(quoting, folder.parent.parent) if folder.match("workspace/memory") else quoting
+    return consenting(quoting, folder) if (folder := server_folder_of(path)) else quoting
+
+
+def server_folder_of(log: Path) -> Path | None:
+    """`guilds/ID`, for a log that lies where a server keeps its own."""
+    folder = log.resolve().parent
+    return folder.parent.parent if folder.match("workspace/memory") else None
 
 
 def consenting(messages: list[Message], guild_folder: Path) -> list[Message]:

@@ -6,10 +6,8 @@ from become_human.core.events import Message
 from become_human.core.texts import Language
 from become_human.replay.formats import read_log
 
-BOT_NAMES: dict[Language, str] = {
-    "ko": "하루",
-    "en": "Haru",
-}  # People call it, and it has no lines of its own.
+# People call the bot by this name, and it has no lines of its own.
+BOT_NAMES: dict[Language, str] = {"ko": "하루", "en": "Haru"}
 
 
 def sample(language: Language) -> list[Message]:

@@ -12,6 +12,7 @@ from become_human.core.events import Author, Message
 from become_human.store.files import write_atomically
 from become_human.store.lines import iso
 from become_human.store.sqlite import in_background
+from become_human.store.workspace import Workspace
 
 _FOLDER_NAME = re.compile(r"[\w-]{1,64}")
 _MOST_NAMES = 50
@@ -72,6 +73,16 @@ class Aliases:
 def names_of_member(member_folder: Path) -> set[str]:
     names = _read(member_folder / "aliases.json")
     return {*names.usernames, *names.display_names} - {""}
+
+
+def current_name(workspace: Workspace, member_id: str) -> str:
+    """Empty if none is known."""
+    try:
+        return _Names.model_validate_json(
+            workspace.read(f"users/{member_id}/aliases.json")
+        ).current_display_name
+    except ValidationError:
+        return ""
 
 
 def _including(names: list[str], name: str) -> list[str]:

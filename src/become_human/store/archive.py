@@ -19,7 +19,7 @@ from become_human.store.erased import Erased
 from become_human.store.index import Index, Known
 from become_human.store.ledger import Ledger
 from become_human.store.lines import subject_of
-from become_human.store.log import Log
+from become_human.store.log import EVENTS, Log
 from become_human.store.postings import Postings, Sieve
 from become_human.store.sqlite import Damaged, disconnect, in_background
 from become_human.store.tombstones import Tombstones
@@ -47,7 +47,7 @@ class Archive:
     ) -> None:
         """Every message that is read passes through `screen`."""
         self.guild_id, self._screen = guild_id, screen
-        self._log = Log(guild_folder / "workspace" / "memory" / "events.jsonl")
+        self._log = Log(guild_folder / EVENTS)
         self._index = Index((index_folder or guild_folder) / "index.sqlite3", self._log)
         self._aliases = Aliases(guild_folder / "workspace" / "users")
         self._windows = Windows()

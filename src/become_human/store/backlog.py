@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 from become_human.core.events import Message
 from become_human.store.archive import Known
-from become_human.store.log import Log
+from become_human.store.log import EVENTS, Log
 from become_human.store.records import Records
 from become_human.store.sqlite import connected, in_background
 
@@ -75,7 +75,7 @@ class Backlog:
 
     async def cursor_of(self, message_id: str) -> int:
         """Of the event that posted it."""
-        log = Log(self._records.workspace.root / "memory" / "events.jsonl")
+        log = Log(self._records.folder / EVENTS)
         rows = await self._ask("SELECT start, start + 1 FROM messages WHERE id = ?", message_id)
         return next((line.cursor for start, end in rows for line in log.lines(int(start), int(end))), 0)
 

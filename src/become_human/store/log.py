@@ -16,6 +16,7 @@ from become_human.core.events import Deleted, Edited, LoggedEvent, Posted, React
 from become_human.store.files import make_folder
 from become_human.store.lines import decode
 
+EVENTS = "workspace/memory/events.jsonl"  # In a server's folder.
 _FINGERPRINT_BYTES = 1024
 
 

@@ -10,7 +10,7 @@ from itertools import islice
 from become_human.core.commands import Button
 from become_human.core.errors import Declined
 from become_human.core.ports import Upload
-from become_human.core.prose import clipped
+from become_human.core.prose import as_code, clipped
 from become_human.core.settings import Settings
 from become_human.core.texts import Text
 from become_human.memory.files import Files
@@ -19,8 +19,8 @@ from become_human.tools.errand import Errand
 from become_human.tools.kit import Tool, tool
 
 WAITS = Text(
-    ko="<@{member}> 님이 요청한 `{path}` 변경이에요. 관리자가 승인하면 적용돼요.",
-    en="<@{member}> asked for this change to `{path}`. It applies once an admin approves.",
+    ko="<@{member}> 님이 요청한 {path} 변경이에요. 관리자가 승인하면 적용돼요.",
+    en="<@{member}> asked for this change to {path}. It applies once an admin approves.",
 )
 APPROVE, REJECT = Text(ko="승인", en="Approve"), Text(ko="거절", en="Reject")
 _PREVIEW_CHARS = 1400
@@ -79,7 +79,7 @@ async def _ask_admins(errand: Errand, proposal: Proposal) -> None:
     sides = ((proposal.before or "").splitlines(), proposal.after.splitlines())
     diff = "\n".join(islice(await asyncio.to_thread(list, unified_diff(*sides, lineterm="", n=1)), 2, None))
     preview = clipped(diff.replace("```", "ʼʼʼ"), _PREVIEW_CHARS)
-    heading = WAITS.say(errand.language, member=proposal.member_id, path=proposal.path.replace("`", "ʼ"))
+    heading = WAITS.say(errand.language, member=proposal.member_id, path=as_code(proposal.path))
     await errand.hands.post(
         f"{heading}\n```diff\n{preview}\n```",
         [] if preview == diff else [Upload("change.diff", diff.encode())],

@@ -22,9 +22,8 @@ _EDIT_SECONDS = 120  # An edit later than this tidies the record, and asks for n
 def hear(turn: Turn, heard: Heard) -> None:
     message, before = heard.message, turn.state
     if message.id in before.heard or message.id in ids(before.open_lines):
-        _call_by_edit(
-            turn, Reworded(message, heard.barred)
-        )  # It may have been edited while the bot was away.
+        # It may have been edited while the bot was away.
+        _call_by_edit(turn, Reworded(message, heard.barred))
         return
     ways = calls_in(message, before.rules.me)
     if heard.late and not ways:

@@ -30,9 +30,8 @@ class Heard:
     """Someone else's message."""
 
     message: Message
-    late: bool = (
-        False  # Found by catching up, so only a call in it still counts. It may have been seen before.
-    )
+    # Found by catching up, so only a call in it still counts. It may have been seen before.
+    late: bool = False
     barred: Cause | None = None  # A limit kept outside the channel forbids spending anything on it.
 
 

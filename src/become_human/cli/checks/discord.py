@@ -4,17 +4,17 @@ from collections import defaultdict
 from collections.abc import Sequence
 
 from become_human.cli.checks.report import Report, counted
+from become_human.cli.start import bot_token
 from become_human.core.prose import clipped
 from become_human.core.settings.discord import Discord
 from become_human.gateway.visit import Access, Application, Visit, visit
-from become_human.store.config import secret
 
 GRANT = "Allow that for the bot's role, under Edit Channel > Permissions or Server Settings > Roles."
 IN_THREADS = "Send Messages in Threads"
 
 
 async def check_discord(report: Report, settings: Discord) -> None:
-    async with visit(settings, secret(settings.token_env, "the Discord bot token")) as discord:
+    async with visit(settings, bot_token(settings)) as discord:
         _check_application(report, discord.application)
         invite = f"Invite it: {discord.application.invite}"
         servers = await discord.servers()

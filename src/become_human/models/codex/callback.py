@@ -43,7 +43,7 @@ def listening(port: int, state: str, replies: SimpleQueue[Reply]) -> Iterator[No
                 replies.put(reply)
 
         def log_message(self, format: str, *args: object) -> None:
-            """The address holds the code."""
+            """Logs nothing, as the address holds the login's code."""
 
     with _Server(("127.0.0.1", port), Visit) as server:
         threading.Thread(target=server.serve_forever, args=[0.05], daemon=True).start()

@@ -1,4 +1,4 @@
-"""A login that stays fresh. A refresh token works once, so it is spent under a lock and its heir is kept.
+"""A login that stays fresh. A refresh token works once, so it is spent under a lock and the next is saved.
 
 The file is read for each request: another process's refresh, a new login and a logout all count at once.
 """
@@ -26,7 +26,7 @@ class Tokens:
     def __init__(self, file: AuthFile, server: AuthServer, clock: Clock) -> None:
         self._file, self._server, self._clock = file, server, clock
         self._turn = asyncio.Lock()  # So that those who wait for a refresh do not each hold a thread.
-        self._unsaved: tuple[Login, Login] | None = None  # What the file still holds, and its heir.
+        self._unsaved: tuple[Login, Login] | None = None  # What the file still holds, and what follows it.
         self._dead: tuple[Login, str, float] | None = None  # Which login, why, and until when.
         self._next_early_refresh = 0.0
 
@@ -70,7 +70,7 @@ class Tokens:
                     login = self._refresh(login)
                 self._keep(saved, login)
                 return login
-        except OSError as error:  # With no lock, the token is not spent: its heir could not be saved either.
+        except OSError as error:  # With no lock, the token is not spent: the next could not be saved either.
             cause = error.strerror or "another process holds it"
             raise AuthError(f"{self._file.path} cannot be locked ({cause})") from None
 

@@ -68,12 +68,12 @@ def _tool_for(place: Place) -> Tool:
             attached = await _attached(errand, attachments or [])
             shown = errand.view.files
             files, remarks = await asyncio.to_thread(lambda: pack(shown.on_disk(), argv))
-            outcome = await place.run(Job(argv, files | attached))
-            saved = [await _keep(errand, path, data) for path, data in outcome.made.items()]
+            finished = await place.run(Job(argv, files | attached))
+            saved = [await _keep(errand, path, data) for path, data in finished.made.items()]
         placed = [f"Attached as: {', '.join(attached)}"] if attached else []
         # The output goes last, since a long result is cut from its end.
-        output = f"Output:\n{outcome.output}" if outcome.output else "No output."
-        return "\n".join([outcome.ending, *placed, *saved, *remarks, *outcome.remarks, output])
+        output = f"Output:\n{finished.output}" if finished.output else "No output."
+        return "\n".join([finished.ending, *placed, *saved, *remarks, *finished.remarks, output])
 
     return sandbox_exec
 

@@ -19,7 +19,7 @@ from pathlib import Path, PureWindowsPath
 from become_human.core.errors import Declined
 from become_human.core.settings.tools import Sandbox
 from become_human.tools.sandbox.cargo import collect
-from become_human.tools.sandbox.running import Job, Outcome, Watch, cut_short
+from become_human.tools.sandbox.running import Finished, Job, Watch, cut_short
 
 _SHELL = re.compile(
     r"(?:(?:a|ba|rba|c|tc|da|k|mk|pdk|z|ya|fi|elvi|xon|pw)?sh|nu|cmd|powershell(?:_ise)?|wsl|git-bash)"
@@ -38,7 +38,7 @@ _DRAIN_SECONDS = 2
 class Bare:
     settings: Sandbox
 
-    async def run(self, job: Job) -> Outcome:
+    async def run(self, job: Job) -> Finished:
         program = await asyncio.to_thread(_find, job.argv[0])
         scratch = tempfile.TemporaryDirectory(prefix="become-human-", ignore_cleanup_errors=True)
         try:
@@ -61,7 +61,7 @@ class Bare:
             if watch.stopped:
                 return cut_short(watch.stopped, watch.output)
             made, remarks = await asyncio.to_thread(collect, folder, job.files)
-            return Outcome(f"Exit status {process.get_returncode()}.", watch.output, made, remarks)
+            return Finished(f"Exit status {process.get_returncode()}.", watch.output, made, remarks)
         finally:
             await asyncio.to_thread(scratch.cleanup)
 

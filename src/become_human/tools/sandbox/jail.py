@@ -19,7 +19,7 @@ from become_human.core.settings import Settings
 from become_human.tools.addresses import Guard
 from become_human.tools.sandbox.cargo import collect
 from become_human.tools.sandbox.proxy import Proxy
-from become_human.tools.sandbox.running import Job, Outcome, Watch, cut_short
+from become_human.tools.sandbox.running import Finished, Job, Watch, cut_short
 from become_human.tools.sandbox.walls import NOBODY, PROXY_PORT, SYSTEM_PATH, walls, way_out
 
 assert sys.platform == "linux"
@@ -71,7 +71,7 @@ class Jail:
                     return jail
         raise Refusal(f"bwrap does not work here ({fault}). {_ALLOW}")
 
-    async def run(self, job: Job) -> Outcome:
+    async def run(self, job: Job) -> Finished:
         watch, proxy = Watch(self.settings.sandbox), Proxy(self.guard)
         command = await asyncio.to_thread(self._command, _WARDEN, str(PROXY_PORT))
         async with AsyncExitStack() as stack:
@@ -98,7 +98,7 @@ class Jail:
                 case "exit", status, Path() as folder:
                     # Process 1 is gone, and with it whatever could swap a file for a link.
                     made, remarks = await asyncio.to_thread(collect, folder, job.files)
-                    return Outcome(f"Exit status {status}.", watch.output, made, [*proxy.refusals, *remarks])
+                    return Finished(f"Exit status {status}.", watch.output, made, [*proxy.refusals, *remarks])
                 case "cap", cause, _:
                     return cut_short(cause, watch.output, proxy.refusals)
                 case "unstarted", reason, _:

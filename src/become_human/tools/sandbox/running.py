@@ -1,4 +1,4 @@
-"""What both ways to run a program share: its job, its outcome, and the caps on time and output."""
+"""What both ways to run a program share: its job, how it finished, and the caps on time and output."""
 
 import asyncio
 from collections.abc import Mapping, Sequence
@@ -15,7 +15,7 @@ class Job:
 
 
 @dataclass(frozen=True, slots=True)
-class Outcome:
+class Finished:
     ending: str  # A sentence for the model: the exit status, or which cap stopped it.
     output: str
     made: Mapping[str, bytes] = field(default_factory=dict)
@@ -23,7 +23,7 @@ class Outcome:
 
 
 class Place(Protocol):
-    async def run(self, job: Job) -> Outcome:
+    async def run(self, job: Job) -> Finished:
         """Raises `Declined` for a program that it will not start."""
 
 
@@ -69,6 +69,6 @@ class Watch(asyncio.SubprocessProtocol):
         self._decided.set()
 
 
-def cut_short(cause: str, output: str, remarks: Sequence[str] = ()) -> Outcome:
+def cut_short(cause: str, output: str, remarks: Sequence[str] = ()) -> Finished:
     """Its files may be half written, so none is kept."""
-    return Outcome(f"Stopped: {cause}. No file was kept.", output, remarks=remarks)
+    return Finished(f"Stopped: {cause}. No file was kept.", output, remarks=remarks)
