@@ -17,7 +17,8 @@ from tempfile import TemporaryDirectory
 
 sys.path.append(str(Path(__file__).parents[1] / "tests"))
 
-from standins.discord import FakeDiscord, until
+from standins.clock import until
+from standins.discord import FakeDiscord
 from standins.model import ModelServer
 from standins.process import COMMAND, Process, write_config
 

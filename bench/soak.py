@@ -23,7 +23,8 @@ from soak_checks import CAUGHT_UP, CHECKS, Evidence, faults
 from soak_crowd import Crowd, Mind
 from soak_moments import MOMENTS, Moments
 
-from standins.discord import FakeDiscord, until
+from standins.clock import until
+from standins.discord import FakeDiscord
 from standins.model import ModelServer
 from standins.process import Process, write_config
 

@@ -1,12 +1,11 @@
 import asyncio
 import json
 import sqlite3
-import sys
 from contextlib import closing
+from functools import partial
 
 import pytest
 
-from become_human.cli import main
 from standins.legacy import DELETED, old_workspace
 from standins.party import ALEX, ELSEWHERE, GENERAL, GUILD, JUN, MINA, MODS
 
@@ -18,17 +17,8 @@ TALK = [
 
 
 @pytest.fixture
-def recall(monkeypatch, capsys):
-    """What it prints, or why it refuses."""
-
-    def recall(*arguments):
-        capsys.readouterr()
-        monkeypatch.setattr(sys, "argv", ["become-human", "recall", *map(str, arguments)])
-        with pytest.raises(SystemExit) as ended:
-            main()
-        return ended.value.code or capsys.readouterr().out
-
-    return recall
+def recall(command):
+    return partial(command, "recall")
 
 
 @pytest.fixture

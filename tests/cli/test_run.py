@@ -2,33 +2,14 @@
 
 import asyncio
 import json
-import socket
 import sys
 
 import aiohttp
 import pytest
 
 from become_human.runtime.voice import DAY_SPENT
-from standins.discord import FakeDiscord, until
-from standins.model import ModelServer
+from standins.clock import until
 from standins.process import Process, write_config
-
-
-@pytest.fixture
-async def discord():
-    async with FakeDiscord() as discord:
-        yield discord
-
-
-@pytest.fixture
-async def model():
-    async with ModelServer() as model:
-        yield model
-
-
-def unused_url():
-    with socket.create_server(("127.0.0.1", 0)) as held:
-        return f"http://127.0.0.1:{held.getsockname()[1]}/v1"
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="SIGTERM is POSIX")
@@ -74,9 +55,13 @@ async def test_it_answers_a_role_mention_refuses_a_twin_and_stops_cleanly(tmp_pa
         ("endpoint", "llm.baseURL"),
     ],
 )
-async def test_a_start_that_cannot_work_says_why_in_two_lines(tmp_path, discord, model, fault, named):
+async def test_a_start_that_cannot_work_says_why_in_two_lines(
+    tmp_path, discord, model, fault, nowhere, named
+):
     discord.content_intent = fault != "intent"
-    write_config(tmp_path, discord, model, {"llm.baseURL": unused_url()} if fault == "endpoint" else {})
+    write_config(
+        tmp_path, discord, model, {"llm.baseURL": f"http://{nowhere}/v1"} if fault == "endpoint" else {}
+    )
 
     async with Process(tmp_path, discord, **(fault if isinstance(fault, dict) else {})) as bot:
         assert await bot.ended() == 1

@@ -1,27 +1,19 @@
 import json
-import sys
 from datetime import UTC, datetime, timedelta
+from functools import partial
 
 import pytest
 
-from become_human.cli import main
 from become_human.store.home import Home
 from become_human.store.names import note_names
 from become_human.store.spend import Amount, Charge, Payer, Spend
 
 
 @pytest.fixture
-def usage(tmp_path, monkeypatch, capsys):
+def usage(tmp_path, command):
     config = {"runtime": {"timezone": "UTC"}, "budget": {"perServer": {"tokens": 4000}}}
     (tmp_path / "config.json").write_text(json.dumps(config))
-
-    def usage(*arguments):
-        monkeypatch.setattr(sys, "argv", ["become-human", "usage", "--home", str(tmp_path), *arguments])
-        with pytest.raises(SystemExit) as ended:
-            main()
-        return ended.value.code or capsys.readouterr().out
-
-    return usage
+    return partial(command, "usage", "--home", tmp_path)
 
 
 @pytest.fixture

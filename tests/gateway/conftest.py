@@ -8,7 +8,8 @@ from become_human.core.events import Posted
 from become_human.core.settings.discord import Discord
 from become_human.gateway import client
 from become_human.gateway.connection import connect
-from standins.discord import FakeDiscord, until
+from standins.clock import until
+from standins.discord import FakeDiscord
 
 
 class Bot:

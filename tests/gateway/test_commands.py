@@ -8,7 +8,7 @@ from become_human.core.commands import Button, Caller, Command, Invocation, Opti
 from become_human.core.ports import Post
 from become_human.core.texts import Text
 from become_human.gateway.registration import register
-from standins.discord import until
+from standins.clock import until
 from standins.discord_rest import EPHEMERAL
 from standins.discord_world import MANAGE_SERVER
 

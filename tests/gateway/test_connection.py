@@ -5,7 +5,8 @@ from structlog.testing import capture_logs
 
 from become_human.core.errors import Refusal
 from become_human.gateway import client
-from standins.discord import MEMBERS_INTENT, until
+from standins.clock import until
+from standins.discord import MEMBERS_INTENT
 
 
 async def refusal(awaitable):

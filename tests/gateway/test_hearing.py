@@ -1,7 +1,7 @@
 from become_human.core.events import Author, Deleted, Edited, Embed, Poll, Posted, Quote, Reacted, Typing
 from become_human.core.guild import Kind, Overwrite
 from become_human.gateway import feed
-from standins.discord import until
+from standins.clock import until
 from standins.discord_world import FORUM, PRIVATE_THREAD, VIEW, overwrite
 
 

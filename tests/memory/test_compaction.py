@@ -8,8 +8,9 @@ import pytest
 from become_human.core.guild import Member
 from become_human.runtime import compacting
 from become_human.store.history import history_of
+from standins.clock import until
 from standins.model import Say
-from standins.party import GAMES, GENERAL, GUILD, JUN, MINA, MODS, until
+from standins.party import GAMES, GENERAL, GUILD, JUN, MINA, MODS
 from standins.upkeep import chatter, later, lines
 
 EAGER = {

@@ -6,8 +6,9 @@ import re
 import pytest
 
 from become_human.runtime import dreaming
+from standins.clock import until
 from standins.model import Say
-from standins.party import ALEX, GAMES, GENERAL, GUILD, JUN, MINA, MODS, TUNES, until
+from standins.party import ALEX, GAMES, GENERAL, GUILD, JUN, MINA, MODS, TUNES
 from standins.upkeep import changes, chatter, dream, fact, later, lines, notes, texts
 
 MINAS, JUNS = f"users/{MINA.id}/USER.md", f"users/{JUN.id}/USER.md"

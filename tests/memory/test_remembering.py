@@ -4,8 +4,9 @@ import asyncio
 
 import pytest
 
+from standins.clock import until
 from standins.model import Say
-from standins.party import ALEX, GAMES, JUN, MINA, MODS, until
+from standins.party import ALEX, GAMES, JUN, MINA, MODS
 from standins.upkeep import changes, dream, fact, notes, texts
 
 MEMORY, MINAS, JUNS = "memory/MEMORY.md", f"users/{MINA.id}/USER.md", f"users/{JUN.id}/USER.md"

@@ -39,18 +39,28 @@ async def server():
 
 
 @pytest.fixture
-async def connect(server, clock, monkeypatch):
-    monkeypatch.setenv("OPENAI_API_KEY", KEY)
+async def open_models(clock):
+    """Whatever it opens is closed after the test."""
     made = []
+
+    def open_models(settings, home):
+        made.append(Models(settings, Home(home), clock))
+        return made[-1]
+
+    yield open_models
+    for models in made:
+        await models.aclose()
+
+
+@pytest.fixture
+def connect(server, open_models, monkeypatch):
+    monkeypatch.setenv("OPENAI_API_KEY", KEY)
 
     def connect(**settings):
         defaults = {"provider": "openai-compatible", "model": "small", "baseURL": server.url}
-        made.append(Models(Settings(llm=Llm.model_validate(defaults | settings)), Home(Path("home")), clock))
-        return made[-1]
+        return open_models(Settings(llm=Llm.model_validate(defaults | settings)), Path("home"))
 
-    yield connect
-    for models in made:
-        await models.aclose()
+    return connect
 
 
 @pytest.fixture

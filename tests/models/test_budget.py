@@ -8,12 +8,11 @@ from become_human.core.outcomes import Cause
 from become_human.core.settings.llm import Model
 from become_human.models.asking import ModelFailure, OverBudget
 from become_human.models.metering import priced
-from become_human.models.pool import Models
 from become_human.store.home import Home
 from become_human.store.spend import Amount, Spend
-from standins.clock import SkippingClock
+from standins.clock import SkippingClock, until
 from standins.model import KEY, Say
-from standins.party import settings_with, until
+from standins.party import settings_with
 
 
 def costing(tokens, **more):
@@ -26,18 +25,10 @@ def clock():
 
 
 @pytest.fixture
-async def start(server, clock, tmp_path, monkeypatch):
+def start(server, open_models, tmp_path, monkeypatch):
     monkeypatch.setenv("OPENAI_API_KEY", KEY)
-    made = []
-
-    def start(changes=None):
-        llm = {"llm.provider": "openai-compatible", "llm.baseURL": server.url}
-        made.append(Models(settings_with(llm | (changes or {})), Home(tmp_path), clock))
-        return made[-1]
-
-    yield start
-    for models in made:
-        await models.aclose()
+    llm = {"llm.provider": "openai-compatible", "llm.baseURL": server.url}
+    return lambda changes=None: open_models(settings_with(llm | (changes or {})), tmp_path)
 
 
 async def spent(models, guild_id="1"):

@@ -6,9 +6,9 @@ from structlog.testing import capture_logs
 from become_human.core.errors import Refusal
 from become_human.core.settings.llm import Llm
 from become_human.models.asking import ModelFailure
+from standins.clock import until
 from standins.codex import CodexServer, usage
 from standins.model import KEY, ModelServer, Say
-from standins.party import until
 
 
 @pytest.fixture

@@ -7,8 +7,9 @@ import pytest
 from structlog.testing import capture_logs
 
 from become_human.runtime.voice import CANNOT_ANSWER, STILL_CANNOT
+from standins.clock import until
 from standins.model import Say
-from standins.party import JUN, MINA, until
+from standins.party import JUN, MINA
 
 
 async def test_an_outage_earns_each_caller_one_notice_in_the_servers_language(party):

@@ -6,8 +6,9 @@ from dataclasses import replace
 from become_human.core.events import Author, Posted
 from become_human.core.outcomes import Cause
 from become_human.core.ports import Forbidden
+from standins.clock import until
 from standins.model import Say
-from standins.party import ALEX, ELSEWHERE, GAMES, GENERAL, JUN, MINA, OTHER_GUILD, TUNES, until
+from standins.party import ALEX, ELSEWHERE, GAMES, GENERAL, JUN, MINA, OTHER_GUILD, TUNES
 
 PERSONA = Author("7777", "Luna", is_bot=True)
 

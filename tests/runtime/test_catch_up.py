@@ -4,8 +4,9 @@ import asyncio
 
 from become_human.core.events import Posted
 from become_human.runtime.catch_up import catch_up
+from standins.clock import until
 from standins.model import Say
-from standins.party import GAMES, GUILD, HARU, JUN, MINA, until
+from standins.party import GAMES, GUILD, HARU, JUN, MINA
 
 
 async def test_a_call_made_during_an_outage_is_answered_once_with_its_context(party):

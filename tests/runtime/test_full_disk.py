@@ -7,8 +7,9 @@ from contextlib import contextmanager
 import pytest
 from structlog.testing import capture_logs
 
+from standins.clock import until
 from standins.model import Say
-from standins.party import JUN, MINA, until
+from standins.party import JUN, MINA
 
 resource = pytest.importorskip("resource")
 

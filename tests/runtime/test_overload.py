@@ -4,8 +4,9 @@ import asyncio
 
 from become_human.core.outcomes import Cause
 from become_human.runtime import load
+from standins.clock import until
 from standins.model import Say
-from standins.party import ALEX, GAMES, GENERAL, HARU, JUN, MINA, until, verdict
+from standins.party import ALEX, GAMES, GENERAL, HARU, JUN, MINA, verdict
 
 
 async def test_while_it_is_behind_a_call_is_answered_and_a_follow_up_only_stored(party, monkeypatch):

@@ -6,8 +6,9 @@ import pytest
 from structlog.testing import capture_logs
 
 from become_human.runtime.reloading import follow_settings
+from standins.clock import until
 from standins.model import ModelServer
-from standins.party import ELSEWHERE, GUILD, MINA, OTHER_GUILD, nested, until
+from standins.party import ELSEWHERE, GUILD, MINA, OTHER_GUILD, nested
 
 
 @pytest.fixture

@@ -10,7 +10,8 @@ from become_human.core.ports import MESSAGE_LIMIT, ChatError
 from become_human.runtime.reminding import MOST_PER_MEMBER
 from become_human.store.reminders import Agenda
 from become_human.store.state import State
-from standins.party import GAMES, GENERAL, GUILD, JUN, MINA, MODS, OTHER_GUILD, until
+from standins.clock import until
+from standins.party import GAMES, GENERAL, GUILD, JUN, MINA, MODS, OTHER_GUILD
 
 HOUR, DAY = 3600, 86_400
 

@@ -2,17 +2,16 @@
 
 import asyncio
 import base64
-import io
+import json
 
 import pytest
-from aiohttp import web
-from PIL import Image
 
 from become_human.core.errors import Declined
 from become_human.core.outcomes import Cause
 from become_human.runtime.voice import DAY_SPENT, SHARE_SPENT
 from standins.model import Say
 from standins.party import ALEX, ELSEWHERE, JUN, MINA, verdict
+from standins.site import Site, picture
 
 
 async def test_a_tiny_cap_stops_small_talk_then_calls_with_one_notice_even_after_a_restart(party):
@@ -84,18 +83,10 @@ async def test_status_shows_admins_their_own_server_alone(party):
 
 @pytest.fixture
 async def studio():
-    Image.new("RGB", (1, 1)).save(picture := io.BytesIO(), "PNG")
-
-    async def paint(_):
-        return web.json_response({"data": [{"b64_json": base64.b64encode(picture.getvalue()).decode()}]})
-
-    app = web.Application()
-    app.router.add_post("/images/generations", paint)
-    runner = web.AppRunner(app)
-    await runner.setup()
-    await web.TCPSite(runner, "127.0.0.1", 0).start()
-    yield {"images.baseURL": f"http://127.0.0.1:{runner.addresses[0][1]}"}
-    await runner.cleanup()
+    painted = json.dumps({"data": [{"b64_json": base64.b64encode(picture()).decode()}]})
+    async with Site() as site:
+        site.put("/images/generations", painted.encode(), "application/json")
+        yield {"images.baseURL": site.url}
 
 
 def paint(party, member):

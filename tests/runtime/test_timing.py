@@ -3,8 +3,9 @@
 import asyncio
 
 from become_human.core.outcomes import Cause
+from standins.clock import until
 from standins.model import Say
-from standins.party import ALEX, GAMES, JUN, MINA, MODS, until, verdict
+from standins.party import ALEX, GAMES, JUN, MINA, MODS, verdict
 
 EAGER = {
     "conversation.notEngaged.ambientEngagementEnabled": True,

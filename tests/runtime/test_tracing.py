@@ -12,8 +12,10 @@ from structlog.testing import capture_logs
 
 from become_human.models.asking import Request
 from become_human.store.config import read_settings
+from standins.clock import until
 from standins.model import KEY, Say
-from standins.party import GUILD, MINA, until, verdict
+from standins.party import GUILD, MINA, verdict
+from standins.site import Site
 
 PUBLIC, SECRET, SPARE, TOKEN = "pk-lf-marker-1", "sk-lf-marker-2", "spare-marker-3", "token-marker-4"
 LOGIN = base64.b64encode(f"{PUBLIC}:{SECRET}".encode()).decode()
@@ -51,15 +53,12 @@ async def langfuse(monkeypatch):
     monkeypatch.setenv("LANGFUSE_PUBLIC_KEY", PUBLIC)
     monkeypatch.setenv("LANGFUSE_SECRET_KEY", SECRET)
     monkeypatch.setenv("OTEL_BSP_SCHEDULE_DELAY", "10")
-    receiver, app = Receiver(), web.Application()
-    app.router.add_post("/api/public/otel/v1/traces", receiver.receive)
-    runner = web.AppRunner(app)
-    await runner.setup()
-    await web.TCPSite(runner, "127.0.0.1", 0).start()
-    receiver.settings = {"observability.langfuse.host": f"http://127.0.0.1:{runner.addresses[0][1]}"}
-    yield receiver
-    receiver.awake.set()
-    await runner.cleanup()
+    receiver = Receiver()
+    async with Site() as site:
+        site.put("/api/public/otel/v1/traces", receiver.receive)
+        receiver.settings = {"observability.langfuse.host": site.url}
+        yield receiver
+        receiver.awake.set()
 
 
 async def test_a_look_and_the_answer_that_follows_it_are_one_trace(langfuse, party):

@@ -38,3 +38,11 @@ class SkippingClock(Clock):
                     timer.cancel()
         finally:
             del self._sleepers[nudge]
+
+
+async def until(condition, seconds=30):
+    """Waits, in real time, for `condition()` to be truthy, and returns it."""
+    async with asyncio.timeout(seconds):
+        while not (value := condition()):
+            await asyncio.sleep(0.002)
+    return value

@@ -1,21 +1,16 @@
-"""OpenAI's login server and the Codex backend on one loopback port. It refuses what they are known to."""
+"""The Codex backend, on the same port as its login server. It refuses what the real one is known to."""
 
 import asyncio
 import base64
-import hashlib
 import json
 import time
 from collections import deque
 from dataclasses import dataclass, field
-from itertools import count
-from urllib.parse import urlencode
 
 from aiohttp import web
 
-CLIENT_ID = "app_EMoamEEZ73f0CkXaXp7hrann"
-REDIRECT = "http://localhost:1455/auth/callback"
-ACCOUNT = "acct-7"
-MARK = "s3cr3t"  # It is in every token and code.
+from standins.codex_login import ACCOUNT, MARK, LoginServer, Refuse, need
+
 IMAGE_KEY = f"sk-{MARK}-image-key"
 PNG = b"\x89PNG\r\n\x1a\n" + b"painted"
 MODELS = ("gpt-6.1-sol", "gpt-6.2-sol", "gpt-6-luna", "gpt-9-unheard-of")
@@ -26,16 +21,6 @@ LOOKS = {
     "size": ("auto", "1024x1024", "1536x1024", "1024x1536"),
     "background": ("auto", "opaque", "transparent"),
 }
-
-
-class Refuse(Exception):
-    def __init__(self, status, body):
-        self.status, self.body = status, body
-
-
-def need(condition, detail, status=400):
-    if not condition:
-        raise Refuse(status, {"detail": detail})
 
 
 @dataclass
@@ -62,115 +47,25 @@ def usage(primary=0, secondary=0, **flags):
     return {"plan_type": "plus", "rate_limit": {"allowed": True, "limit_reached": False} | windows | flags}
 
 
-def _base64url(data):
-    return base64.urlsafe_b64encode(data).rstrip(b"=").decode()
-
-
-class CodexServer:
+class CodexServer(LoginServer):
     def __init__(self):
+        super().__init__()
         self.answers, self.asked = deque(), []  # Answers and refusals to come; requests that were served.
         self.usage, self.polls = usage(), 0
         self.pictures, self.painted = deque(), []
-        self.access_tokens, self.refresh_tokens, self.refreshes = set(), set(), 0
-        self.auth_faults, self.auth_open = deque(), asyncio.Event()
-        self.auth_open.set()
-        self.device_enabled, self.device_waits = True, deque()
         self.sockets_enabled, self.sockets, self.handshakes = True, set(), 0
         self.trusts_tokens = True
-        self._codes, self._numbers = {}, count(1)
 
     async def __aenter__(self):
-        app = web.Application(middlewares=[self._refusing], client_max_size=2**26)
-        app.router.add_get("/oauth/authorize", self._authorize)
-        app.router.add_post("/oauth/token", self._token)
-        app.router.add_post("/api/accounts/deviceauth/usercode", self._user_code)
-        app.router.add_post("/api/accounts/deviceauth/token", self._device_token)
+        app = self._app()
         app.router.add_post("/backend-api/codex/responses", self._sse)
         app.router.add_get("/backend-api/codex/responses", self._socket)
         app.router.add_get("/backend-api/wham/usage", self._usage)
         app.router.add_post("/backend-api/codex/images/{kind:generations|edits}", self._codex_image)
         app.router.add_post("/v1/images/{kind:generations|edits}", self._keyed_image)
-        self._runner = web.AppRunner(app, access_log=None, shutdown_timeout=0.1)
-        await self._runner.setup()
-        await web.TCPSite(self._runner, "127.0.0.1", 0).start()
-        self.url = f"http://127.0.0.1:{self._runner.addresses[0][1]}"
+        self.url = await self.listen(app, shutdown_timeout=0.1)
         self.settings = {"baseURL": f"{self.url}/backend-api", "authURL": self.url}
         return self
-
-    async def __aexit__(self, *_):
-        await self._runner.cleanup()
-
-    @web.middleware
-    async def _refusing(self, request, handler):
-        try:
-            return await handler(request)
-        except Refuse as refusal:
-            if isinstance(refusal.body, str):
-                return web.Response(status=refusal.status, text=refusal.body)
-            return web.json_response(refusal.body, status=refusal.status)
-
-    # Logging in
-
-    def issue(self):
-        number = next(self._numbers)
-        claims = json.dumps({"https://api.openai.com/auth": {"chatgpt_account_id": ACCOUNT}})
-        access, refresh = f"e30.{_base64url(claims.encode())}.{MARK}{number}", f"rt-{MARK}-{number}"
-        self.access_tokens.add(access)
-        self.refresh_tokens.add(refresh)
-        return {"access_token": access, "refresh_token": refresh, "id_token": access, "expires_in": 864_000}
-
-    def log_in(self, path, *, expires_in=864_000, **others):
-        """Leaves a login as the TypeScript bot would."""
-        tokens = self.issue()
-        entry = {"type": "oauth", "access": tokens["access_token"], "refresh": tokens["refresh_token"]}
-        entry |= {"expires": int((time.time() + expires_in) * 1000), "accountId": ACCOUNT}
-        path.parent.mkdir(exist_ok=True)
-        (draft := path.with_suffix(".draft")).write_text(json.dumps({"openai-codex": entry} | others))
-        draft.replace(path)
-
-    def _code_for(self, challenge, redirect):
-        self._codes[code := f"code-{MARK}-{next(self._numbers)}"] = challenge, redirect
-        return code
-
-    async def _authorize(self, request):
-        query = request.query
-        need(query["client_id"] == CLIENT_ID and query["response_type"] == "code", "unknown client")
-        need(query["redirect_uri"] == REDIRECT, "unknown redirect")
-        need(query["code_challenge_method"] == "S256" and "offline_access" in query["scope"], "bad request")
-        reply = {"code": self._code_for(query["code_challenge"], REDIRECT), "state": query["state"]}
-        return web.Response(status=302, headers={"Location": f"{REDIRECT}?{urlencode(reply)}"})
-
-    async def _token(self, request):
-        form = await request.post()
-        need(form.get("client_id") == CLIENT_ID, "a form with the client's id is wanted")
-        self.refreshes += form["grant_type"] == "refresh_token"
-        if self.auth_faults:
-            raise self.auth_faults.popleft()
-        if form["grant_type"] == "refresh_token":
-            if (token := form["refresh_token"]) not in self.refresh_tokens:
-                raise Refuse(401, {"error": {"code": "refresh_token_reused", "message": f"{token} is spent"}})
-            self.refresh_tokens.remove(token)
-        else:
-            challenge = _base64url(hashlib.sha256(form["code_verifier"].encode()).digest())
-            if self._codes.pop(form["code"], None) != (challenge, form["redirect_uri"]):
-                raise Refuse(400, {"error": "invalid_grant"})
-        await self.auth_open.wait()
-        return web.json_response(self.issue())
-
-    async def _user_code(self, request):
-        need(self.device_enabled, "Not Found", 404)
-        need(await request.json() == {"client_id": CLIENT_ID}, "unknown client")
-        return web.json_response({"device_auth_id": "dev-1", "usercode": "ABCD-1234", "interval": "2"})
-
-    async def _device_token(self, request):
-        need(await request.json() == {"device_auth_id": "dev-1", "user_code": "ABCD-1234"}, "unknown device")
-        if self.device_waits:
-            raise self.device_waits.popleft()
-        challenge = _base64url(hashlib.sha256(b"their-verifier").digest())
-        code = self._code_for(challenge, f"{self.url}/deviceauth/callback")
-        return web.json_response({"authorization_code": code, "code_verifier": "their-verifier"})
-
-    # The backend
 
     def _admit(self, request):
         token = request.headers.get("Authorization", "").removeprefix("Bearer ")

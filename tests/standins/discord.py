@@ -15,16 +15,9 @@ from aiohttp import WSMsgType, web
 
 from standins.discord_rest import Rest
 from standins.discord_world import World
+from standins.loopback import Loopback
 
 MEMBERS_INTENT, CONTENT_INTENT = 1 << 1, 1 << 15
-
-
-async def until(condition, seconds=20):
-    """Waits for `condition()` to be truthy, and returns it."""
-    async with asyncio.timeout(seconds):
-        while not (result := condition()):
-            await asyncio.sleep(0.005)
-    return result
 
 
 @dataclass(eq=False)
@@ -54,7 +47,7 @@ class Session:
             self.line.queue.put_nowait(self.frames[-1])
 
 
-class FakeDiscord(World):
+class FakeDiscord(World, Loopback):
     def __init__(self):
         super().__init__()
         self.token = "a.stand-in.token"
@@ -73,20 +66,13 @@ class FakeDiscord(World):
     async def __aenter__(self):
         app = web.Application(client_max_size=25 * 2**20)
         app.add_routes([*Rest(self).routes(), web.get("/socket", self._accept)])
-        self._runner = web.AppRunner(app, access_log=None, shutdown_timeout=0.1)
-        await self._runner.setup()
-        await web.TCPSite(self._runner, "127.0.0.1", 0).start()
-        host = f"127.0.0.1:{self._runner.addresses[0][1]}"
-        self.url, self.api_url, self.socket_url = (
-            f"http://{host}",
-            f"http://{host}/api",
-            f"ws://{host}/socket",
-        )
+        self.url = await self.listen(app, shutdown_timeout=0.1)
+        self.api_url, self.socket_url = f"{self.url}/api", f"ws://127.0.0.1:{self.port}/socket"
         return self
 
     async def __aexit__(self, *_):
         self.drop()
-        await self._runner.cleanup()
+        await super().__aexit__()
 
     def calls(self, route):
         """The bot's requests to one of `discord_rest.ROUTES`."""

@@ -9,6 +9,8 @@ from dataclasses import dataclass, field
 
 from aiohttp import web
 
+from standins.loopback import Loopback
+
 KEY = "model-key-7f3a"
 SILENT = json.dumps({"action": "silent", "confidence": 0.9, "reason": "Nobody needs me."})
 
@@ -55,7 +57,7 @@ class Asked:
 Answer = str | Say | Callable[[Asked], str | Say]
 
 
-class ModelServer:
+class ModelServer(Loopback):
     def __init__(self, key=KEY):
         self.key = key  # None takes any key, as local servers do.
         self.listing_status = 200  # Of GET /models.
@@ -72,14 +74,8 @@ class ModelServer:
     async def __aenter__(self):
         app = web.Application(client_max_size=64 << 20, middlewares=[self._guard])
         app.add_routes([web.get("/v1/models", self._list), web.post("/v1/chat/completions", self._complete)])
-        self._runner = web.AppRunner(app, handler_cancellation=True, shutdown_timeout=0.01, access_log=None)
-        await self._runner.setup()
-        await web.TCPSite(self._runner, "127.0.0.1", 0).start()
-        self.url = f"http://127.0.0.1:{self._runner.addresses[0][1]}/v1"
+        self.url = await self.listen(app, handler_cancellation=True, shutdown_timeout=0.01) + "/v1"
         return self
-
-    async def __aexit__(self, *_):
-        await self._runner.cleanup()
 
     @web.middleware
     async def _guard(self, http, handler):

@@ -1,6 +1,5 @@
 """The whole bot on real files, in a small server with a scripted model: the stage for short stories."""
 
-import asyncio
 import json
 import os
 from contextlib import AsyncExitStack
@@ -15,7 +14,7 @@ from become_human.runtime.bot import Bot
 from become_human.runtime.services import Services
 from become_human.store.home import Home
 from standins.chat import FakeChat
-from standins.clock import SkippingClock
+from standins.clock import SkippingClock, until
 from standins.model import KEY, ModelServer, Say
 
 GUILD, MODS_ROLE = "1000", "1001"
@@ -61,13 +60,6 @@ def nested(changes):
 def verdict(action, *targets, confidence=0.95, **more):
     ids = [getattr(target, "id", target) for target in targets]
     return json.dumps({"action": action, "confidence": confidence, "targetMessageIds": ids, **more})
-
-
-async def until(condition, seconds=30):
-    async with asyncio.timeout(seconds):
-        while not (value := condition()):
-            await asyncio.sleep(0.002)
-    return value
 
 
 def _guild(guild_id, name, channels):

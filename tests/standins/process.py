@@ -8,7 +8,7 @@ import sys
 
 import aiohttp
 
-from standins.discord import until
+from standins.clock import until
 from standins.model import KEY
 from standins.party import NO_WAITS, nested
 

@@ -6,8 +6,10 @@ import io
 from aiohttp import web
 from PIL import Image
 
+from standins.loopback import Loopback
 
-class Site:
+
+class Site(Loopback):
     def __init__(self):
         self.hits = []
         self._pages = {}
@@ -15,15 +17,8 @@ class Site:
     async def __aenter__(self):
         app = web.Application()
         app.router.add_route("*", "/{path:.*}", self._serve)
-        self._runner = web.AppRunner(app, handler_cancellation=True, shutdown_timeout=0.01, access_log=None)
-        await self._runner.setup()
-        await web.TCPSite(self._runner, "127.0.0.1", 0).start()
-        self.port = self._runner.addresses[0][1]
-        self.url = f"http://127.0.0.1:{self.port}"
+        self.url = await self.listen(app, handler_cancellation=True, shutdown_timeout=0.01)
         return self
-
-    async def __aexit__(self, *_):
-        await self._runner.cleanup()
 
     def put(self, path, body=b"", kind="text/plain", status=200, headers=None):
         """`body` may be a request handler. Returns the page's address."""

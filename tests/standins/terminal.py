@@ -5,7 +5,7 @@ import os
 import re
 from contextlib import suppress
 
-from standins.discord import until
+from standins.clock import until
 from standins.process import COMMAND
 
 

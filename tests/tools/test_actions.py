@@ -5,8 +5,9 @@ import pytest
 
 from become_human.core.guild import Member
 from become_human.core.ports import Upload
+from standins.clock import until
 from standins.model import Say
-from standins.party import GAMES, GENERAL, GUILD, JUN, MINA, MODS, until
+from standins.party import GAMES, GENERAL, GUILD, JUN, MINA, MODS
 
 SOUL_CHANGE = {"path": "SOUL.md", "contents": "\n".join(f"<think>rule {n}</think>" for n in range(40))}
 

@@ -14,7 +14,8 @@ from structlog.testing import capture_logs
 from become_human.core.secrets import redact
 from become_human.core.settings.mcp import McpServer
 from become_human.tools import mcp
-from standins.party import ELSEWHERE, GUILD, until
+from standins.clock import until
+from standins.party import ELSEWHERE, GUILD
 from standins.site import Site, picture, pictures_shown
 
 PROGRAM = ["-P", str(Path(__file__).parents[1] / "standins" / "mcp_server.py")]

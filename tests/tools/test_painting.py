@@ -8,7 +8,8 @@ from become_human.core.events import Attachment
 from become_human.core.settings import Settings
 from become_human.memory import pen
 from become_human.tools.painting import offered
-from standins.codex import IMAGE_KEY, MARK, PNG, Answer, CodexServer, Refuse
+from standins.codex import IMAGE_KEY, PNG, Answer, CodexServer
+from standins.codex_login import MARK, Refuse
 from standins.model import KEY
 from standins.party import GUILD, HARU, JUN, MINA, MODS, settings_with
 from standins.site import Site, picture

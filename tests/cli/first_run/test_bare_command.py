@@ -8,7 +8,7 @@ import sys
 
 import pytest
 
-from standins.discord import until
+from standins.clock import until
 from standins.model import KEY
 from standins.process import COMMAND, Process, write_config
 from standins.terminal import Terminal

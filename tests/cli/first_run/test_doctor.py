@@ -8,8 +8,9 @@ import pytest
 
 from become_human.cli.checks import examine
 from become_human.store.workspace import Workspace
-from standins.codex import MARK, CodexServer
-from standins.discord import until
+from standins.clock import until
+from standins.codex import CodexServer
+from standins.codex_login import MARK
 from standins.discord_world import ATTACH, FORUM, SEND, SEND_IN_THREADS, VIEW, overwrite
 from standins.local_servers import LocalServer
 from standins.model import KEY, Say

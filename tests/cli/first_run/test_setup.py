@@ -19,7 +19,8 @@ from become_human.cli.start import start
 from become_human.core.errors import Refusal
 from become_human.core.texts import Text
 from become_human.store.config import variables_in
-from standins.codex import MARK, CodexServer
+from standins.codex import CodexServer
+from standins.codex_login import MARK
 from standins.discord_world import ORDINARY
 from standins.local_servers import LocalServer
 from standins.model import KEY, Say

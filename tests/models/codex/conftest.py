@@ -1,7 +1,5 @@
 import pytest
 
-from become_human.models.pool import Models
-from become_human.store.home import Home
 from standins.clock import SkippingClock
 from standins.codex import CodexServer
 from standins.party import settings_with
@@ -31,14 +29,10 @@ def on_codex(codex, auth_path):
 
 
 @pytest.fixture
-async def connect(on_codex, auth_path, clock):
-    made = []
-
+def connect(on_codex, auth_path, open_models):
     def connect(transport="responses", **changes):
-        settings = settings_with(on_codex | {"llm.codex.transport": transport} | changes)
-        made.append(Models(settings, Home(auth_path.parent), clock))
-        return made[-1]
+        return open_models(
+            settings_with(on_codex | {"llm.codex.transport": transport} | changes), auth_path.parent
+        )
 
-    yield connect
-    for models in made:
-        await models.aclose()
+    return connect

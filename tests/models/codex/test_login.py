@@ -10,7 +10,7 @@ import pytest
 from become_human.core.errors import Refusal
 from become_human.core.settings.codex import Codex
 from become_human.models.codex.signin import Desk, log_in, log_out
-from standins.codex import ACCOUNT, MARK, REDIRECT, Refuse
+from standins.codex_login import ACCOUNT, MARK, REDIRECT, Refuse
 
 
 class Person:

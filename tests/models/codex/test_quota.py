@@ -2,8 +2,10 @@ import pytest
 
 from become_human.core.outcomes import Cause
 from become_human.models.codex import account
-from standins.codex import Answer, Refuse, usage, window
-from standins.party import HARU, MINA, until
+from standins.clock import until
+from standins.codex import Answer, usage, window
+from standins.codex_login import Refuse
+from standins.party import HARU, MINA
 
 LIMITED = {"llm.codex.usageLimit.enabled": True}
 

@@ -13,8 +13,9 @@ from become_human.models import faults
 from become_human.models.asking import ModelFailure
 from become_human.models.codex import auth_file, tokens
 from become_human.models.codex.signin import log_out
-from standins.codex import MARK, Refuse
-from standins.party import HARU, MINA, until
+from standins.clock import until
+from standins.codex_login import MARK, Refuse
+from standins.party import HARU, MINA
 
 ANOTHER_PROCESS = """
 import asyncio, pathlib, sys

@@ -8,8 +8,10 @@ from structlog.testing import capture_logs
 from become_human.models import faults
 from become_human.models.asking import ModelFailure, TooLong
 from become_human.models.codex import route, sockets
-from standins.codex import PNG, Answer, Refuse
-from standins.party import settings_with, until
+from standins.clock import until
+from standins.codex import PNG, Answer
+from standins.codex_login import Refuse
+from standins.party import settings_with
 
 EACH = pytest.mark.parametrize("transport", ["responses", "websocket", "auto"])
 BOTH = pytest.mark.parametrize("transport", ["responses", "websocket"])

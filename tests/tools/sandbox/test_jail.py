@@ -12,7 +12,8 @@ import pytest
 
 from become_human.tools import sandbox
 from become_human.tools.sandbox import walls
-from standins.party import settings_with, until
+from standins.clock import until
+from standins.party import settings_with
 
 
 def alive(mark):
