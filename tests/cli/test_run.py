@@ -56,12 +56,11 @@ async def test_it_answers_a_role_mention_refuses_a_twin_and_stops_cleanly(tmp_pa
     ],
 )
 async def test_a_start_that_cannot_work_says_why_in_two_lines(
-    tmp_path, discord, model, fault, nowhere, named
+    tmp_path, discord, model, nowhere, fault, named
 ):
     discord.content_intent = fault != "intent"
-    write_config(
-        tmp_path, discord, model, {"llm.baseURL": f"http://{nowhere}/v1"} if fault == "endpoint" else {}
-    )
+    changes = {"llm.baseURL": f"http://{nowhere}/v1"} if fault == "endpoint" else {}
+    write_config(tmp_path, discord, model, changes)
 
     async with Process(tmp_path, discord, **(fault if isinstance(fault, dict) else {})) as bot:
         assert await bot.ended() == 1

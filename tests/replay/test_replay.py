@@ -170,3 +170,11 @@ async def test_a_servers_own_log_is_played_with_the_nicknames_in_its_soul(party,
     replay(party.workspace / "memory" / "events.jsonl", no_model=True)
 
     assert "speaks (called)" in capsys.readouterr().out
+
+
+def test_it_answers_to_the_names_in_the_settings(tmp_path, capsys):
+    (tmp_path / "config.json").write_text(json.dumps({"runtime": {"names": ["Momo"]}}))
+
+    replay(write_log(tmp_path / "log.jsonl", "Momo, hello"), no_model=True, home=tmp_path)
+
+    assert "speaks (called)" in capsys.readouterr().out

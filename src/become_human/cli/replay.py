@@ -123,7 +123,7 @@ def _play(
     from become_human.turns.state import Rules
 
     persona = persona_for(messages, log, home)
-    me = with_nicknames(me, persona)
+    me = with_nicknames(me, settings.runtime.names, persona)
     rules = Rules(settings.conversation, settings.discord, me, mode)
     shown = _progress(messages, slow=bool(home))
     if home is None or not messages:

@@ -21,7 +21,7 @@ from become_human.store.postings import Sieve
 from become_human.store.records import Records
 from become_human.store.sqlite import in_time
 from become_human.store.terms import terms_in
-from become_human.turns.calls import names_in
+from become_human.turns.calls import with_names
 
 if TYPE_CHECKING:
     from become_human.memory.view import View
@@ -109,8 +109,8 @@ async def _facts(
 
 def _without_own_names(records: Records, view: "View", text: str) -> str:
     """Every call has one, so it says nothing of the subject."""
-    nicknames = names_in(owners_words(records.workspace.read(SOUL)))
-    names = {*view.guild.me.names, *view.settings.runtime.names, *nicknames}
+    soul = owners_words(records.workspace.read(SOUL))
+    names = with_names(view.guild.me, view.settings.runtime.names, soul).names
     return reduce(without_name, sorted(names, key=len, reverse=True), text)
 
 

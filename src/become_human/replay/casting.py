@@ -12,7 +12,7 @@ from become_human.memory.notes import SOUL, owners_words
 from become_human.replay.formats import server_folder_of
 from become_human.store.home import Home
 from become_human.store.workspace import Workspace
-from become_human.turns.calls import names_in
+from become_human.turns.calls import with_names
 from become_human.turns.words import fold
 
 NEWCOMER = "become-human"
@@ -38,9 +38,8 @@ def persona_for(messages: Sequence[Message], log: Path | None, home: Home | None
     return next((found for found in map(Workspace, folders) if (found.root / SOUL).is_file()), None)
 
 
-def with_nicknames(me: Me, persona: Workspace | None) -> Me:
-    nicknames = names_in(owners_words(persona.read(SOUL))) if persona else ()
-    return replace(me, names=tuple(dict.fromkeys((*me.names, *nicknames))))
+def with_nicknames(me: Me, given: Sequence[str], persona: Workspace | None) -> Me:
+    return with_names(me, given, owners_words(persona.read(SOUL)) if persona else "")
 
 
 def _named(messages: Sequence[Message], nick: str) -> Author | None:

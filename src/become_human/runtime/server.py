@@ -16,7 +16,7 @@ from become_human.memory.view import View
 from become_human.runtime.services import Services
 from become_human.store.names import note_names
 from become_human.store.records import Records
-from become_human.turns.calls import call_in, names_in
+from become_human.turns.calls import call_in, with_names
 from become_human.turns.state import Rules
 
 
@@ -100,4 +100,4 @@ class Server:
 
 @lru_cache(maxsize=256)
 def _named(me: Me, given: tuple[str, ...], soul: str) -> Me:
-    return Me(me.id, tuple(dict.fromkeys((*me.names, *given, *names_in(owners_words(soul))))))
+    return with_names(me, given, owners_words(soul))

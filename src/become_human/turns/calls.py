@@ -1,6 +1,7 @@
 """What calls the bot, and by which names. Other bots and text that starts with a slash never do."""
 
 import re
+from collections.abc import Iterable
 from enum import StrEnum
 
 from become_human.core.events import Message
@@ -55,6 +56,11 @@ def _calls_by_name(message: Message, me: Me) -> bool:
     for name in (*pinged, *(me.names if message.pings_me else ())):
         words = words.replace(f"@{fold(name)}", "")
     return any(addresses(words, fold(name)) for name in me.names if name)
+
+
+def with_names(me: Me, given: Iterable[str], soul_text: str) -> Me:
+    """With all that it answers to: its Discord names, those `given` in the settings, and its persona's."""
+    return Me(me.id, tuple(dict.fromkeys((*me.names, *given, *names_in(soul_text)))))
 
 
 def names_in(soul_text: str) -> tuple[str, ...]:
