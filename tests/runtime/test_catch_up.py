@@ -167,3 +167,19 @@ async def test_an_answer_taken_back_at_a_stop_is_given_again_even_in_the_same_wo
     await party.start()
 
     assert party.said() == ["ok", "Yes."]
+
+
+async def test_a_deleted_call_does_not_take_a_later_answer_for_its_own_half(party):
+    await party.start({"conversation.notEngaged.directTriggerDebounceMs": [60_000, 60_000]})
+    call = party.post(MINA, "@하루 hi")
+    party.server.records.state.calls.sending([call.id], whole=False)
+    party.post(JUN, "morning")
+    await party.stop()
+    party.delete(call)
+    await party.start()
+    await party.stop()
+    party.post(HARU, "a whole answer, not yet logged")
+
+    await party.start()
+
+    assert party.said() == ["a whole answer, not yet logged"]

@@ -16,7 +16,6 @@ from become_human.runtime.ears import Ears
 from become_human.runtime.services import Services
 from become_human.store.archive import Known
 from become_human.store.calls import Owed
-from become_human.turns.calls import call_in
 
 log = structlog.get_logger()
 
@@ -93,14 +92,16 @@ async def _make_up(ears: Ears, channel_id: str, missed: Sequence[Message]) -> No
         calls.settle(begun)
         answered_until = 0
 
-    stored = filter(None, (server.records.archive.message(call.message_id) for call in owed))
-    waiting = {message.id: message for message in stored}
-    # One by one, so that a crash leaves no call that is stored and not owed.
-    for message in sorted((*waiting.values(), *missed), key=lambda message: message.at):
+    for message in missed:
         if message.author.id == me_id:
             server.keep(Posted(message))
-        elif message.id in waiting or (ears.keep(message) and message.at > answered_until):
-            _pass_on(ears, message)
+        else:
+            if message.at > max(answered_until, server.services.clock.now() - STILL_WAITING):
+                ears.expect(message)
+            ears.keep(message)
+    for call in calls.unsettled():
+        if call.channel_id == channel_id:
+            _pass_on(ears, call)
 
 
 async def _take_back_half(
@@ -120,14 +121,13 @@ async def _take_back_half(
     return half
 
 
-def _pass_on(ears: Ears, message: Message) -> None:
-    server, calls = ears.server, ears.server.records.state.calls
-    if (status := calls.status(message.id)) == "settled" or not (status or call_in(message, server.me)):
-        return
-    if message.at > server.services.clock.now() - STILL_WAITING:
+def _pass_on(ears: Ears, call: Owed) -> None:
+    server, records = ears.server, ears.server.records
+    message = records.archive.message(call.message_id)
+    if message and message.at > server.services.clock.now() - STILL_WAITING:
         ears.tell(message, late=True)
-    elif status:
-        calls.settle([message.id])
-        server.record(
-            message.channel_id, Outcome((message.id,), Cause.ERROR, "the bot was down for too long")
-        )
+    elif message:
+        records.state.calls.settle([message.id])
+        server.record(call.channel_id, Outcome((message.id,), Cause.ERROR, "the bot was down for too long"))
+    elif call.status != "open" or records.archive.whole:  # Deleted. It must not claim a later answer's posts.
+        records.state.calls.settle([call.message_id])

@@ -53,6 +53,11 @@ class Ears:
             self.server.records.state.places.remember(thread)
         return self.server.keep(Posted(message))
 
+    def expect(self, message: Message) -> None:
+        """Before a message is stored, so that no crash leaves a call in the log that is not owed."""
+        if call_in(message, self.server.me) and not self._consent.is_out(message.author.id):
+            self.room(message.channel_id).owe(message)
+
     def tell(self, message: Message, *, late: bool = False) -> None:
         if self._consent.wishes:  # It may have been stored without its quote.
             message = self._archive.message(message.id) or message
@@ -73,6 +78,9 @@ class Ears:
                 self.server.keep(Deleted.of(message, at=message.at))
         if self._consent.is_out(message.author.id) and call_in(message, self.server.me):
             self.server.record(message.channel_id, Outcome((message.id,), Cause.OPTED_OUT))
+        # A proxy's call may have been answered under the original's id, and the gateway can repeat itself.
+        elif not original and call_in(message, self.server.me) and not self._archive.message(message.id):
+            self.expect(message)
         if not self.keep(message) or message.author.id == self.server.guild.me.id:
             return
         if original:

@@ -69,6 +69,12 @@ class Room:
         """Whether the latest answer was to that message."""
         return message_id in self._answered
 
+    def owe(self, call: Message) -> None:
+        """Until it has an outcome, a restart would answer it."""
+        if call.id not in self._owed:
+            self._server.records.state.calls.owe(call.id, call.channel_id, call.at)
+            self._owed.add(call.id)
+
     def signal(self, signal: Signal) -> None:
         self.active_at = now = self._clock.now()
         # Names, settings and modes can change at any time. The machine must also outlive a lost connection.
@@ -97,7 +103,7 @@ class Room:
     def _run(self, effect: Effect) -> None:
         match effect:
             case Owe(message):
-                self._owe(message)
+                self.owe(message)
             case Outcome():
                 self._record(effect)
             case Mood():
@@ -113,10 +119,6 @@ class Room:
                 self._tasks.start(self._react(effect))
             case _:
                 assert_never(effect)
-
-    def _owe(self, call: Message) -> None:
-        self._owed.add(call.id)
-        self._server.records.state.calls.owe(call.id, call.channel_id, call.at)
 
     def _record(self, outcome: Outcome) -> None:
         if settled := self._owed.intersection(outcome.message_ids):

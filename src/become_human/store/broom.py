@@ -104,9 +104,11 @@ class Broom:
             db.execute("UPDATE progress SET fingerprint = ?", (self._log.fingerprint(reached),))
 
     def scrub(self) -> None:
-        """Leaves no trace in the index's files of terms that were taken out. It rewrites all the others."""
+        """Leaves no trace in the index's files of terms that were taken out. It rewrites the whole index."""
         with transaction(self._index.path) as db:
             wordings.merge(db)
+        with connected(self._index.path) as db:
+            db.execute("VACUUM")  # `secure_delete` misses the copies that moving a row leaves.
         empty_wal(self._index.path)
 
     def _whole_messages(self, message_ids: Sequence[str], forgotten_at: float | None) -> Batch:
