@@ -64,7 +64,7 @@ def test_bad_input_is_refused_with_its_cause(recall, log, tmp_path):
     queries = tmp_path / "questions.jsonl"
     assert "one question" in recall("--log", log)
     assert "one question" in recall(" ", "--log", log)
-    assert "not both" in recall("lake", "--log", log, "--guild", GUILD)
+    assert "not both" in recall("lake", "--log", log, "--server", GUILD)
     assert "from 1 to 1000" in recall("lake", "--log", log, "--limit", 10**30)
     assert "Cannot read" in recall("lake", "--log", tmp_path / "absent.jsonl")
     assert "Cannot read" in recall("--log", log, "--queries", queries)
@@ -85,7 +85,7 @@ async def test_a_servers_whole_history_is_searched_while_the_bot_runs(party, rec
     party.post(ALEX, "the locker is broken")
 
     assert f"{GUILD}, 1100" in await asyncio.to_thread(recall, "locker", "--home", party.home.root)
-    printed = await asyncio.to_thread(recall, "locker code", "--home", party.home.root, "--guild", GUILD)
+    printed = await asyncio.to_thread(recall, "locker code", "--home", party.home.root, "--server", GUILD)
     assert [line.split()[-1] for line in printed.splitlines() if "the locker" in line] == ["4471", "broken"]
     await party.ask()
     assert len(party.said()) == 1

@@ -12,7 +12,7 @@ def recall(
     question: str | None = None,
     /,
     *,
-    guild: str | None = None,
+    server: str | None = None,
     log: Path | None = None,
     queries: Path | None = None,
     limit: int = 10,
@@ -23,7 +23,7 @@ def recall(
 
     Args:
         question: What to look for.
-        guild: The server's id, if the home has several. All of its channels are searched.
+        server: The server's id, if the home has several. All of its channels are searched.
         log: A chat log to search instead. The home is not used.
         queries: A file of questions instead of one, each a line such as {"id": "q1", "question": "..."}.
         limit: The most hits for a question.
@@ -33,8 +33,8 @@ def recall(
         raise Refusal(
             'Give either one question, as in: become-human recall "the camping trip", or --queries.'
         )
-    if log and guild:
-        raise Refusal("Give either --guild or --log, not both.")
+    if log and server:
+        raise Refusal("Give either --server or --log, not both.")
     if not 1 <= limit <= _MOST_HITS:
         raise Refusal(f"--limit should be from 1 to {_MOST_HITS}.")
 
@@ -43,5 +43,5 @@ def recall(
     from become_human.cli import recalling
 
     questions = recalling.read_questions(queries) if queries else [("1", question or "")]
-    history = recalling.logged(log) if log else recalling.stored(home, guild)
+    history = recalling.logged(log) if log else recalling.stored(home, server)
     asyncio.run(recalling.answer(history, questions, limit, as_json=as_json))

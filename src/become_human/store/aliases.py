@@ -1,4 +1,4 @@
-"""users/ID/aliases.json: the names that each person has gone by, in the earlier bot's format."""
+"""users/ID/aliases.json: the names that each person has gone by, in the TypeScript bot's format."""
 
 import json
 import re

@@ -1,4 +1,4 @@
-"""The line format of events.jsonl, which the earlier bot shares. Keys may be added, never changed.
+"""The line format of events.jsonl, which the TypeScript bot shares. Keys may be added, never changed.
 
 In a thread, a message's lines carry the parent as `channelId`, and deletions and reactions carry the thread.
 An erased line has the type `erased` and no payload, and is padded with spaces.
