@@ -37,7 +37,7 @@ SETTINGS = {
 # Each with the seconds for which the kill may be put off, so that some recoveries are seen to their end.
 MISHAPS = {"none": 0, "gateway drop": 2, "lost response": 2, "invalid session": 9, "full disk": 14}
 EVENTS_A_SECOND, EVENTS_A_LIFE = 20, 150
-CATCH_UP_SECONDS = 90
+CATCH_UP_SECONDS, STOP_SECONDS = 90, 5
 
 
 class Soak:
@@ -141,7 +141,10 @@ def report(soak, seconds):
         print(f"{f'FAILED ({len(found[name])})' if name in found else 'ok':<12} {name.replace('_', ' ')}")
         for fault in found.get(name, [])[:5]:
             print(f"    {fault}")
-    return bool(found or soak.exit_code)
+    # A moment that no kill has met is untested, however clean the home is.
+    if missed := [moment for moment in MOMENTS[:-1] if soak.aimed[moment] and not soak.landed[moment]]:
+        print(f"FAILED: no kill landed in {', '.join(missed)}")
+    return bool(found or missed or soak.exit_code or soak.stop_seconds > STOP_SECONDS)
 
 
 async def main(home, options):

@@ -4,6 +4,7 @@ import pytest
 from structlog.testing import capture_logs
 
 from become_human.core.errors import Refusal
+from become_human.core.ports import Post
 from become_human.gateway import client
 from standins.clock import until
 from standins.discord import MEMBERS_INTENT
@@ -156,3 +157,12 @@ async def test_a_crash_loop_waits_before_it_uses_up_the_logins(discord, start):
         await until(lambda: logs)
 
     assert (logs[0]["seconds"], discord.identifies) == (360, [])
+
+
+async def test_half_an_answer_can_be_taken_back_after_hanging_up(discord, bot, general):
+    half = await bot.chat.send(general["id"], Post(text="Well, it", nonce="1"))
+
+    await bot.stop()
+    await bot.chat.delete(general["id"], half.id)
+
+    assert not discord.posts(general) and not bot.connection.is_live

@@ -3,7 +3,8 @@
 import asyncio
 
 from become_human.core.events import Posted
-from become_human.runtime.catch_up import catch_up
+from become_human.runtime import tasks
+from become_human.runtime.catch_up import MOST_CHANNELS, catch_up
 from standins.clock import until
 from standins.model import Say
 from standins.party import GAMES, GUILD, HARU, JUN, MINA
@@ -183,3 +184,34 @@ async def test_a_deleted_call_does_not_take_a_later_answer_for_its_own_half(part
     await party.start()
 
     assert party.said() == ["a whole answer, not yet logged"]
+
+
+async def test_a_stop_does_not_wait_for_a_discord_that_hangs(party, monkeypatch):
+    monkeypatch.setattr(tasks, "TIDYING_SECONDS", 0.01)
+    await party.start()
+    await party.ask()
+    party.model.script("reply", Say(chunks=["Well, it ", "depends."], hold=asyncio.Event()), "Yes.")
+    party.post(MINA, "@하루 hi")
+    await until(lambda: party.clock.skip(0.5) or len(party.posts()) == 2)
+
+    with monkeypatch.context() as patch:
+        patch.setattr(party.chat, "delete", lambda *_: asyncio.Event().wait())
+        stopping = asyncio.create_task(party.stop())
+        await until(stopping.done, 10)
+    await party.start()
+
+    assert party.said() == ["ok", "Yes."]
+
+
+async def test_a_call_is_found_however_many_channels_were_busier(party):
+    await party.start()
+    await party.say(MINA, "morning")
+    for number in range(MOST_CHANNELS):
+        party.post(JUN, "a new topic", where=party.open_thread(f"topic {number}"))
+    await party.settle()
+    await party.stop()
+    party.post(MINA, "@하루 are you there?")
+
+    await party.start()
+
+    assert party.said() == ["ok"]

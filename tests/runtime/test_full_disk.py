@@ -1,6 +1,7 @@
 """A disk that stops taking writes costs nothing once it takes them again."""
 
 import asyncio
+import os
 import signal
 from contextlib import contextmanager
 
@@ -58,3 +59,25 @@ async def test_an_answer_under_way_waits_for_the_disk_and_goes_out_once(party):
     await party.start()
 
     assert party.said() == ["here I am"] and len(party.logged()) == 2
+
+
+@pytest.mark.skipif(os.access("/proc/version", os.W_OK), reason="Root writes anyway")
+async def test_a_home_that_turns_read_only_is_named_and_caught_up_on(party):
+    await party.start()
+    await party.ask()
+    party.server.close()  # As when it has dozed off: SQLite will open its files for reading only.
+    modes = {path: path.stat().st_mode for path in (party.home.root, *party.home.root.rglob("*"))}
+
+    with capture_logs() as logs:
+        for path, mode in modes.items():
+            path.chmod(mode & ~0o222)
+        await party.say(MINA, "@하루 are you there?")
+        assert not party.bot.services.disk.works
+        for path, mode in modes.items():
+            path.chmod(mode)
+        await until(lambda: party.clock.skip(1) or len(party.posts()) == 2)
+        await party.settle()
+
+    [cause] = [log["cause"] for log in logs if "Cannot write" in log["event"]]
+    assert "readonly" in cause or "Permission denied" in cause
+    assert party.bot.services.disk.works and len(party.logged()) == 4

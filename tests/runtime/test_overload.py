@@ -4,9 +4,10 @@ import asyncio
 
 from become_human.core.outcomes import Cause
 from become_human.runtime import load
+from become_human.store import sqlite
 from standins.clock import until
 from standins.model import Say
-from standins.party import ALEX, GAMES, GENERAL, HARU, JUN, MINA, verdict
+from standins.party import ALEX, GAMES, GENERAL, GUILD, HARU, JUN, MINA, verdict
 
 
 async def test_while_it_is_behind_a_call_is_answered_and_a_follow_up_only_stored(party, monkeypatch):
@@ -59,3 +60,26 @@ async def test_looks_take_turns_and_a_call_does_not_wait_for_them(party, monkeyp
 
     party.clock.skip(60)
     await until(lambda: len(party.model.asked("decide")) == 2)
+
+
+async def test_a_quiet_channel_is_let_go_though_its_server_never_rests(party):
+    await party.start()
+    await party.say(MINA, "anyone for chess?", where=GAMES)
+    rooms = party.bot.seat(GUILD).ears.rooms
+
+    def chatter():
+        party.clock.skip(600)
+        party.post(JUN, "and another thing")
+        return set(rooms) == {GENERAL}
+
+    assert GAMES in rooms and await until(chatter, 10)
+
+
+async def test_a_quiet_server_holds_nothing_and_still_answers(party):
+    await party.start()
+    await party.ask("my bike is green")
+
+    await until(lambda: party.clock.skip(600) or not party.bot.awake)
+
+    assert not [path for path in sqlite._idle if party.home.guild(GUILD) in path.parents]
+    assert "my bike is green" in (await party.ask()).prompt

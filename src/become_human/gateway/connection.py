@@ -23,7 +23,7 @@ from become_human.gateway.requests import NETWORK_ERRORS, Json
 log = structlog.get_logger()
 
 PORTAL = "https://discord.com/developers/applications"
-LOGIN_SECONDS, CLOSING_SECONDS = 15, 2
+LOGIN_SECONDS, CLOSING_SECONDS = 15, 1
 
 
 class Connection:
@@ -79,6 +79,8 @@ class Connection:
 async def connect(settings: Discord, token: str) -> AsyncIterator[Connection]:
     Route.BASE = settings.api_base_url.rstrip("/")
     client = Client()
+    # The library closes REST along with the gateway, but half an answer is taken back after hanging up.
+    close_rest, client.http.close = client.http.close, lambda: asyncio.sleep(0)  # type: ignore[method-assign]
     try:
         offer = await _log_in(client, settings, token.strip())
         # The library goes back to this address whenever a session is lost.
@@ -90,7 +92,7 @@ async def connect(settings: Discord, token: str) -> AsyncIterator[Connection]:
             client.ask_for_members()
         yield Connection(client, settings, offer)
     finally:
-        await client.http.close()
+        await close_rest()
 
 
 async def _log_in(client: Client, settings: Discord, token: str) -> Json:

@@ -168,10 +168,10 @@ class Bot:
             await self.services.clock.sleep(_SYNC_SECONDS)
             for guild_id, seat in list(self._awake.items()):
                 with self._failing_alone(guild_id):
-                    if not seat.server.records.dirty:
-                        if seat.doze():
-                            self._awake.pop(guild_id, None)
-                    elif not (self.services.load.is_behind or seat.upkeep.erasing.chore.busy):
+                    is_held_up = self.services.load.is_behind or seat.upkeep.erasing.chore.busy
+                    if seat.doze():
+                        self._awake.pop(guild_id, None)
+                    elif seat.server.records.dirty and not is_held_up:
                         await seat.server.sync()
                         await asyncio.sleep(_BREATH_SECONDS)
 

@@ -1,5 +1,6 @@
 """After a gap: fetches a bounded stretch of each channel, and answers the recent calls in it exactly once."""
 
+import asyncio
 import math
 from collections.abc import Sequence
 from contextlib import suppress
@@ -19,7 +20,7 @@ from become_human.store.calls import Owed
 
 log = structlog.get_logger()
 
-MOST_CHANNELS = 50
+MOST_CHANNELS = 50  # That are read for being lively, and again that are read for having news.
 MOST_MESSAGES = 100
 STILL_WAITING = 30 * 60  # Seconds. Whoever called before that has moved on.
 _LIVELY = 7 * 86_400  # A channel this recent is read even with nothing new, to notice edits and deletions.
@@ -29,20 +30,23 @@ async def catch_up(ears: Ears, known: Sequence[Known]) -> None:
     """`known` is where the log stood when the gap ended, before any live event, the latest channel first."""
     services = ears.server.services
     allows = services.settings.discord.allows_channel
-    places = (*known, *_silent_so_far(ears.server.guild, known))
-    read = 0
+    places, heard = (*known, *_silent_so_far(ears.server.guild, known)), set(known)
+    lively = with_news = 0
     for place in (place for place in places if allows(place.channel_id, place.parent_id)):
-        is_lively = place in known and services.clock.now() - place.last_at < _LIVELY
+        is_recent = place in heard and services.clock.now() - place.last_at < _LIVELY
+        is_lively = is_recent and lively < MOST_CHANNELS
         try:
             missed = await _read(ears, place, only_news=not is_lively)
         except ChatError as error:
             log.info("Could not catch up", channel=place.channel_id, reason=str(error))
             missed = []
-        if missed or place in known:
+        if missed or place in heard:
             await _make_up(ears, place.channel_id, missed)
-        read += bool(missed or is_lively)
-        if read == MOST_CHANNELS:
+        lively += is_lively
+        with_news += bool(missed and not is_lively)
+        if with_news == MOST_CHANNELS:
             break
+        await asyncio.sleep(0)  # A channel with no news takes no request, and there may be a thousand.
 
 
 def _silent_so_far(guild: Guild, known: Sequence[Known]) -> list[Known]:

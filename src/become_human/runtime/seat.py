@@ -65,7 +65,7 @@ class Seat:
         for channel_id, room in list(rooms.items()):
             if room.active_at < quiet_since and room.state.idle and room.state.wake_at is None:
                 del rooms[channel_id]
-        if rooms or self._in_gap or self.upkeep.busy:
+        if rooms or self._in_gap or self.upkeep.busy or self.server.records.dirty:
             return False
         self.server.close()
         return True

@@ -8,6 +8,8 @@ import structlog
 
 log = structlog.get_logger()
 
+TIDYING_SECONDS = 1  # For a cancelled task, as to take back half an answer. Then it is cancelled again.
+
 
 class Tasks:
     def __init__(self) -> None:
@@ -26,7 +28,7 @@ class Tasks:
         while self._running:
             for task in self._running:
                 task.cancel()
-            await asyncio.wait(self._running)
+            await asyncio.wait(self._running, timeout=TIDYING_SECONDS)
 
     def _ended(self, task: asyncio.Task[None]) -> None:
         self._running.discard(task)
