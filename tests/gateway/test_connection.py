@@ -108,6 +108,16 @@ async def test_a_new_session_arrives_again_before_anything_is_heard(discord, sta
     ]
 
 
+async def test_sessions_that_keep_ending_do_not_use_up_the_days_logins(discord, bot):
+    with capture_logs() as logs:
+        for number in range(1, client.SPARE_SESSIONS + 2):
+            await until(lambda number=number: len(bot.told) == number)
+            discord.invalidate()
+        await until(lambda: any("keeps ending" in log["event"] for log in logs))
+
+    assert len(discord.identifies) == client.SPARE_SESSIONS + 1 and not bot.connection.is_live
+
+
 async def test_being_away_outlasts_a_new_session(discord, bot):
     await bot.chat.set_away(True)
     await until(lambda: discord.status == "idle")

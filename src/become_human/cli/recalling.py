@@ -75,7 +75,9 @@ async def stored(home_option: Path | None, guild_id: str | None) -> AsyncIterato
     if not known:
         raise Refusal(f"{home.root} holds no server's history yet. To search a file, use --log.")
     if (guild_id := guild_id or (known[0] if len(known) == 1 else "")) not in known:
-        raise Refusal(f"Choose a server with --server. There is history for: {clipped(', '.join(known), 400)}")
+        raise Refusal(
+            f"Choose a server with --server. There is history for: {clipped(', '.join(known), 400)}"
+        )
     now = datetime.now(settings.runtime.zone)
     screen = screen_of(home.guild(guild_id))
     with closing(Archive(home.guild(guild_id), guild_id, screen=screen)) as archive:

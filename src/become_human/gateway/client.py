@@ -14,6 +14,8 @@ from become_human.gateway.interactions import answer
 log = structlog.get_logger()
 
 IDENTIFY_GAP = 5.0  # Seconds that Discord wants between two new sessions.
+# Discord resets the token after 1,000 new sessions in a day. With one shard, this allows 864.
+SPARE_SESSIONS, SPARE_SECONDS = 5, 600
 STALL_SECONDS = 30.0
 MOST_CONNECTIONS = 64  # The library sets no limit, so a flood of calls would use up the open files.
 
@@ -39,7 +41,7 @@ class Client(discord.AutoShardedClient):
         )
         self.listener: Listener | None = None
         self.live_shards: set[int] = set()
-        self._next_identify = 0.0
+        self._identified: list[float] = []  # When the latest sessions began.
 
     def ask_for_members(self) -> None:
         """Whether the portal allows this is known only after login, and `intents` is a copy."""
@@ -47,8 +49,12 @@ class Client(discord.AutoShardedClient):
 
     async def before_identify_hook(self, shard_id: int | None, *, initial: bool = False) -> None:
         # The library always sleeps for the whole gap, even when the last session began days ago.
-        await asyncio.sleep(self._next_identify - time.monotonic())
-        self._next_identify = time.monotonic() + IDENTIFY_GAP
+        most, earlier = SPARE_SESSIONS + len(self.shard_ids or ()), self._identified
+        pause = earlier[-1] + IDENTIFY_GAP - time.monotonic() if earlier else 0
+        if len(earlier) == most and (rest := earlier[0] + SPARE_SECONDS - time.monotonic()) > pause:
+            log.warning("Discord keeps ending the session, so the bot waits", seconds=round(pause := rest))
+        await asyncio.sleep(pause)
+        self._identified = [*self._identified, time.monotonic()][-most:]
 
     async def on_shard_connect(self, shard_id: int) -> None:
         self.live_shards.add(shard_id)

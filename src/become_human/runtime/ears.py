@@ -17,7 +17,7 @@ _STILL_WAITING = 40  # Messages.
 
 
 class Ears:
-    def __init__(self, server: Server, reminders: Reminders, on_leaving: Callable[[str], None]) -> None:
+    def __init__(self, server: Server, reminders: Reminders, on_leaving: Callable[[], None]) -> None:
         self.server, self._reminders, self._on_leaving = server, reminders, on_leaving
         self.rooms: dict[str, Room] = {}
         self._archive, self._consent = server.records.archive, server.records.state.consent

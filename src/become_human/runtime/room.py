@@ -39,9 +39,7 @@ log = structlog.get_logger()
 
 
 class Room:
-    def __init__(
-        self, server: Server, channel_id: str, voice: Voice, on_leaving: Callable[[str], None]
-    ) -> None:
+    def __init__(self, server: Server, channel_id: str, voice: Voice, on_leaving: Callable[[], None]) -> None:
         self._server, self._channel_id, self._voice, self._on_leaving = server, channel_id, voice, on_leaving
         self._clock, self._tasks = server.services.clock, server.services.tasks
         self._owed: set[str] = set()
@@ -91,7 +89,7 @@ class Room:
             except OSError as error:  # The effects after this one must still run.
                 self._server.services.disk.failed(error)
         if was_engaged and not self.state.engaged:
-            self._on_leaving(self._channel_id)
+            self._on_leaving()
 
     def _rules(self) -> Rules:
         channel = self._server.audiences().channel(self._channel_id)

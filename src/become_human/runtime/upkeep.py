@@ -59,8 +59,8 @@ class Upkeep:
         self.compacting.heard(channel_id)
         self.dreaming.heard()
 
-    def conversation_ended(self, channel_id: str) -> None:
-        """The bot is no longer engaged there."""
+    def conversation_ended(self) -> None:
+        """The bot is no longer engaged in one of the channels."""
         if self._server.services.settings.memory.dream.run_on_conversation_end:
             self.dreaming.trigger("conversation_end")
 

@@ -83,12 +83,13 @@ class Broom:
         match = f'"{term}" OR "{SPEAKER}{term}"'
         if window is None:
             return bool(self._column("SELECT 1 FROM terms WHERE terms MATCH ? LIMIT 1", match))
-        query = """SELECT 1 FROM terms CROSS JOIN messages ON start = terms.rowid WHERE terms MATCH ?1
-                   AND terms.rowid >= coalesce((SELECT start FROM messages WHERE id = ?3), 0)
-                   AND terms.rowid <= coalesce((SELECT start FROM messages WHERE id = ?4), 1 << 62)
-                   AND channel_id = ?2 AND (length(id), id) BETWEEN (length(?3), ?3) AND (length(?4), ?4)
+        query = """SELECT 1 FROM terms CROSS JOIN messages ON start = terms.rowid WHERE terms MATCH ?
+                   AND terms.rowid >= coalesce((SELECT start FROM messages WHERE id = ?), 0)
+                   AND terms.rowid <= coalesce((SELECT start FROM messages WHERE id = ?), 1 << 62)
+                   AND channel_id = ? AND (length(id), id) BETWEEN (?, ?) AND (?, ?)
                    ORDER BY terms.rowid DESC LIMIT 1"""
-        return bool(self._column(query, match, *window))
+        channel_id, first, last = window
+        return bool(self._column(query, match, first, last, channel_id, len(first), first, len(last), last))
 
     def sweep(self, batch: Batch) -> None:
         changes, path = batch.patches, self._log.path
