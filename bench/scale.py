@@ -60,7 +60,9 @@ class Scale:
             began = time.monotonic()
             self._bot.process.terminate()
             print(f"SIGTERM: exit code {await self._bot.ended()} after {time.monotonic() - began:.1f} s")
-        self.troubles += [line for line in self._bot.lines if '"level": "info"' not in line]
+        # On loopback, a heartbeat can be answered before discord.py has noted when it was sent.
+        harmless = '"level": "info"', "websocket is 40.0s behind"
+        self.troubles += [line for line in self._bot.lines if not any(each in line for each in harmless)]
 
     async def talk(self, channels):
         for number, channel in enumerate(channels):

@@ -223,7 +223,7 @@ async def test_runs_keep_their_distance_across_a_restart_unless_asked(party):
     await dream(party)
     await party.start({"memory.dream.intervalMinutes": 30})
     await party.say(MINA, "two")
-    party.bot.seat(GUILD).upkeep.conversation_ended(GENERAL)
+    party.bot.seat(GUILD).upkeep.conversation_ended()
     await later(party, 29 * 60)
     assert runs(party) == ["manual"]
     await later(party, 2 * 60)
