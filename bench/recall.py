@@ -27,6 +27,7 @@ from become_human.memory.question import Question
 from become_human.memory.recall import Query
 from become_human.memory.search import DEEP, QUICK, Depth, find
 from become_human.memory.view import View
+from become_human.store.broom import Broom
 from become_human.store.lines import encode
 from become_human.store.records import Records
 
@@ -161,6 +162,9 @@ async def measure(folder, count, questions):
                 cases.append((wanted, question_about(wanted, talk)))
         await timed("automatic recall", cases, lambda asking: view.recall([asking], shown))
         await timed("search tool", cases, lambda asking: view.search(Query(asking.text, asked_in=[asking])))
+        started = time.perf_counter()
+        await archive.sweep(Broom.scrub)
+        print(f"the rewrite of the index that ends a sweep: {time.perf_counter() - started:.1f} s")
         for name, depth in (("automatic recall", QUICK), ("search tool", DEEP), ("every posting", UNBOUNDED)):
             await graded(name, cases, archive, view, depth)
 

@@ -76,10 +76,11 @@ class Ears:
             message = as_member(message, original)
             if self._consent.is_out(message.author.id):  # A backfill or a reply would not know whose it is.
                 self.server.keep(Deleted.of(message, at=message.at))
-        if self._consent.is_out(message.author.id) and call_in(message, self.server.me):
+        is_call = call_in(message, self.server.me) is not None
+        if is_call and self._consent.is_out(message.author.id):
             self.server.record(message.channel_id, Outcome((message.id,), Cause.OPTED_OUT))
         # A proxy's call may have been answered under the original's id, and the gateway can repeat itself.
-        elif not original and call_in(message, self.server.me) and not self._archive.message(message.id):
+        elif is_call and not original and not self._archive.message(message.id):
             self.expect(message)
         if not self.keep(message) or message.author.id == self.server.guild.me.id:
             return
@@ -87,15 +88,12 @@ class Ears:
             if room.has_answered(original.id):
                 return
             room.signal(Withdrawn(original.id))
-        if self._is_shed(room, message):
+        # Scoring a message costs more than storing it. But any line may bear on a coming answer.
+        is_answering = room.state.calls or room.state.plan or room.state.answer
+        if self.server.services.load.is_behind and not (is_call or is_answering):
             self.server.record(message.channel_id, Outcome((message.id,), Cause.OVERLOADED))
         else:
             self.tell(message)
-
-    def _is_shed(self, room: Room, message: Message) -> bool:
-        """Scoring a message costs more than storing it. But any line may bear on a coming answer."""
-        is_answering = room.state.calls or room.state.plan or room.state.answer
-        return self.server.services.load.is_behind and not (is_answering or call_in(message, self.server.me))
 
     def _reacted(self, event: Reacted) -> None:
         me_id = self.server.guild.me.id
