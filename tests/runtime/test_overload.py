@@ -62,6 +62,35 @@ async def test_looks_take_turns_and_a_call_does_not_wait_for_them(party, monkeyp
     await until(lambda: len(party.model.asked("decide")) == 2)
 
 
+async def test_a_follow_up_waits_for_a_call_elsewhere_and_is_not_lost(party, monkeypatch):
+    await party.start()
+    await party.ask(where=GAMES)
+    monkeypatch.setattr(load, "HEAD_START_SECONDS", 60)
+    party.post(JUN, f"@{HARU.name} hello?")
+    await until(lambda: party.posts(GENERAL))
+
+    follow_up = party.post(MINA, "and Friday?", where=GAMES)
+    assert party.server.records.archive.message(follow_up.id)
+    assert party.bot.seat(GUILD).ears.rooms[GAMES].state.idle
+
+    party.clock.skip(60)
+    await until(lambda: party.model.asked("decide"))
+    assert "and Friday?" in party.model.asked("decide")[0].prompt
+
+
+async def test_a_line_that_was_put_off_is_heard_before_the_next_call_in_its_channel(party, monkeypatch):
+    await party.start()
+    monkeypatch.setattr(load, "HEAD_START_SECONDS", 60)
+    party.post(JUN, f"@{HARU.name} hello?")
+    await until(lambda: party.posts(GENERAL))
+
+    line = party.post(MINA, "chess tonight", where=GAMES)
+    call = party.post(MINA, f"@{HARU.name} are you in?", where=GAMES)
+
+    assert party.bot.seat(GUILD).ears.rooms[GAMES].state.heard == (line.id, call.id)
+    await until(lambda: party.posts(GAMES))
+
+
 async def test_a_quiet_channel_is_let_go_though_its_server_never_rests(party):
     await party.start()
     await party.say(MINA, "anyone for chess?", where=GAMES)

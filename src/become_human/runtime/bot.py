@@ -167,6 +167,7 @@ class Bot:
         while True:
             await self.services.clock.sleep(_SYNC_SECONDS)
             for guild_id, seat in list(self._awake.items()):
+                await self.services.load.give_way()
                 with self._failing_alone(guild_id):
                     is_held_up = self.services.load.is_behind or seat.upkeep.erasing.chore.busy
                     if seat.doze():

@@ -59,9 +59,7 @@ class Ears:
             self.room(message.channel_id).owe(message)
 
     def tell(self, message: Message, *, late: bool = False) -> None:
-        if self._consent.wishes:  # It may have been stored without its quote.
-            message = self._archive.message(message.id) or message
-        self.room(message.channel_id).signal(Heard(message, late, self.server.bar(message)))
+        self.room(message.channel_id).signal(self._heard(message, late=late))
 
     def withdraw(self, member_id: str) -> None:
         """Drops whatever of theirs still waits for a look or an answer."""
@@ -69,6 +67,11 @@ class Ears:
             for message in self._archive.recent(channel_id, _STILL_WAITING):
                 if message.author.id == member_id:
                     room.signal(Withdrawn(message.id))
+
+    def _heard(self, message: Message, *, late: bool = False) -> Heard:
+        if self._consent.wishes:  # It may have been stored without its quote.
+            message = self._archive.message(message.id) or message
+        return Heard(message, late, self.server.bar(message))
 
     def _posted(self, message: Message) -> None:
         room = self.room(message.channel_id)  # Before storing: a new room takes what is stored as its past.
@@ -89,9 +92,12 @@ class Ears:
                 return
             room.signal(Withdrawn(original.id))
         # Scoring a message costs more than storing it. But any line may bear on a coming answer.
-        is_answering = room.state.calls or room.state.plan or room.state.answer
-        if self.server.services.load.is_behind and not (is_call or is_answering):
+        is_urgent = is_call or room.state.calls or room.state.plan or room.state.answer
+        load = self.server.services.load
+        if load.is_behind and not is_urgent:
             self.server.record(message.channel_id, Outcome((message.id,), Cause.OVERLOADED))
+        elif load.gives_way and not is_urgent:
+            room.put_off(self._heard(message))
         else:
             self.tell(message)
 

@@ -1,4 +1,4 @@
-"""Whether the process has too much to do. It then stores messages, answers calls, and little else."""
+"""Calls go first. Other work waits a moment for each, and is shed when the process has too much to do."""
 
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
@@ -9,12 +9,14 @@ MOST_LOOKS = 32  # Under way or waiting. A later one would be stale by its turn.
 # Each takes the processor for some milliseconds, and a call that came amid many would wait for them all.
 SECONDS_BETWEEN_LOOKS = 0.1
 _RECOVERY_SECONDS = 0.5
+# A call takes dozens of turns of the event loop to reach the model, and waits in each for all other work.
+HEAD_START_SECONDS = 0.1
 
 
 class Load:
     def __init__(self, clock: Clock) -> None:
         self._clock = clock
-        self._behind_until = self._next_look_at = 0.0
+        self._behind_until = self._next_look_at = self._head_start_until = 0.0
         self._looks = 0
 
     @property
@@ -28,6 +30,18 @@ class Load:
     def fall_behind(self) -> None:
         self._behind_until = self._clock.now() + _RECOVERY_SECONDS
 
+    @property
+    def gives_way(self) -> bool:
+        return self._clock.now() < self._head_start_until
+
+    def make_way(self) -> None:
+        self._head_start_until = self._clock.now() + HEAD_START_SECONDS
+
+    async def give_way(self) -> None:
+        """Waits for one head start at most, so that a stream of calls starves nothing."""
+        if self.gives_way:
+            await self._clock.sleep(min(self._head_start_until - self._clock.now(), HEAD_START_SECONDS))
+
     @asynccontextmanager
     async def looking(self) -> AsyncIterator[None]:
         """Waits for its turn, among the looks of all servers."""
@@ -38,6 +52,7 @@ class Load:
         try:
             if wait:
                 await self._clock.sleep(wait)
+            await self.give_way()
             yield
         finally:
             self._looks -= 1

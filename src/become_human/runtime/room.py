@@ -25,6 +25,7 @@ from become_human.turns.signals import (
     Answer,
     Cancel,
     Effect,
+    Heard,
     Judged,
     Look,
     Owe,
@@ -43,6 +44,7 @@ class Room:
         self._server, self._channel_id, self._voice, self._on_leaving = server, channel_id, voice, on_leaving
         self._clock, self._tasks = server.services.clock, server.services.tasks
         self._owed: set[str] = set()
+        self._put_off: list[Heard] = []
         self._answering: asyncio.Task[None] | None = None
         self._answered: tuple[str, ...] = ()
         self._cancelled = False
@@ -73,7 +75,27 @@ class Room:
             self._server.records.state.calls.owe(call.id, call.channel_id, call.at)
             self._owed.add(call.id)
 
+    def put_off(self, heard: Heard) -> None:
+        """Until a call elsewhere has had its head start, or until this room's next signal."""
+        self.active_at = self._clock.now()
+        if not self._put_off:
+            self._tasks.start(self._give_way())
+        self._put_off.append(heard)
+
     def signal(self, signal: Signal) -> None:
+        self._step_put_off()
+        self._step(signal)
+
+    async def _give_way(self) -> None:
+        await self._server.services.load.give_way()
+        self._step_put_off()
+
+    def _step_put_off(self) -> None:
+        waiting, self._put_off = self._put_off, []
+        for heard in waiting:
+            self._step(heard)
+
+    def _step(self, signal: Signal) -> None:
         self.active_at = now = self._clock.now()
         # Names, settings and modes can change at any time. The machine must also outlive a lost connection.
         if self._server.is_present and (rules := self._rules()) != self.state.rules:
@@ -109,6 +131,8 @@ class Room:
             case Look():
                 self._tasks.start(self._look(effect))
             case Answer():
+                if effect.occasion == "called":
+                    self._server.services.load.make_way()
                 self._cancelled = False
                 self._answering = self._tasks.start(self._answer(effect))
             case Cancel():
