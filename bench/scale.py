@@ -61,7 +61,7 @@ class Scale:
             self._bot.process.terminate()
             print(f"SIGTERM: exit code {await self._bot.ended()} after {time.monotonic() - began:.1f} s")
         # On loopback, a heartbeat can be answered before discord.py has noted when it was sent.
-        harmless = '"level": "info"', "websocket is 40.0s behind"
+        harmless = '"level": "info"', "websocket is 40."
         self.troubles += [line for line in self._bot.lines if not any(each in line for each in harmless)]
 
     async def talk(self, channels):
