@@ -91,6 +91,32 @@ async def test_a_line_that_was_put_off_is_heard_before_the_next_call_in_its_chan
     await until(lambda: party.posts(GAMES))
 
 
+async def test_a_line_that_was_put_off_counts_from_when_it_came(party, monkeypatch):
+    await party.start({"conversation.engaged.disengageAfterIdleMs": 100_000})
+    await party.ask(where=GAMES)
+    party.clock.skip(70)
+    monkeypatch.setattr(load, "HEAD_START_SECONDS", 60)
+    party.post(JUN, f"@{HARU.name} hello?")
+    await until(lambda: party.posts(GENERAL))
+
+    in_time = party.post(ALEX, "ok and the other one too", where=GAMES)
+    party.clock.skip(60)
+    await party.settle()
+
+    assert in_time.text in party.model.asked("decide")[0].prompt
+
+
+async def test_a_flood_is_not_saved_up_for_the_end_of_a_head_start(party, monkeypatch):
+    await party.start()
+    monkeypatch.setattr(load, "HEAD_START_SECONDS", 60)
+    party.post(JUN, f"@{HARU.name} hello?")
+    await until(lambda: party.posts(GENERAL))
+
+    lines = [party.post(MINA, f"move {number}", where=GAMES) for number in range(7)]
+
+    assert party.bot.seat(GUILD).ears.rooms[GAMES].state.heard == tuple(line.id for line in lines[:5])
+
+
 async def test_a_quiet_channel_is_let_go_though_its_server_never_rests(party):
     await party.start()
     await party.say(MINA, "anyone for chess?", where=GAMES)

@@ -21,6 +21,7 @@ log = structlog.get_logger()
 
 _SYNC_SECONDS = 1
 _BREATH_SECONDS = 0.03  # The more servers are busy, the more goes into each transaction.
+_MOST_WAITS_A_ROUND = 10  # For calls' head starts. A stream of calls must not hold up every server in turn.
 _DISK_RETRY_SECONDS = 10
 _CATCH_UPS_AT_ONCE = 4
 _CLOSING_SECONDS = 2  # Servers that are still open after this lose only their last reasons for /why.
@@ -166,8 +167,11 @@ class Bot:
         """Brings one server's databases up to date at a time, and lets go of what has gone quiet."""
         while True:
             await self.services.clock.sleep(_SYNC_SECONDS)
+            waits = 0
             for guild_id, seat in list(self._awake.items()):
-                await self.services.load.give_way()
+                if self.services.load.gives_way and waits < _MOST_WAITS_A_ROUND:
+                    waits += 1
+                    await self.services.load.give_way()
                 with self._failing_alone(guild_id):
                     is_held_up = self.services.load.is_behind or seat.upkeep.erasing.chore.busy
                     if seat.doze():

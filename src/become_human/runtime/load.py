@@ -16,7 +16,7 @@ HEAD_START_SECONDS = 0.1
 class Load:
     def __init__(self, clock: Clock) -> None:
         self._clock = clock
-        self._behind_until = self._next_look_at = self._head_start_until = 0.0
+        self._behind_until = self._next_look_at = self._head_start_at = 0.0
         self._looks = 0
 
     @property
@@ -32,15 +32,15 @@ class Load:
 
     @property
     def gives_way(self) -> bool:
-        return self._clock.now() < self._head_start_until
+        return self._head_start_at <= self._clock.now() < self._head_start_at + HEAD_START_SECONDS
 
     def make_way(self) -> None:
-        self._head_start_until = self._clock.now() + HEAD_START_SECONDS
+        self._head_start_at = self._clock.now()
 
     async def give_way(self) -> None:
         """Waits for one head start at most, so that a stream of calls starves nothing."""
         if self.gives_way:
-            await self._clock.sleep(min(self._head_start_until - self._clock.now(), HEAD_START_SECONDS))
+            await self._clock.sleep(self._head_start_at + HEAD_START_SECONDS - self._clock.now())
 
     @asynccontextmanager
     async def looking(self) -> AsyncIterator[None]:

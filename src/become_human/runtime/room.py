@@ -38,13 +38,15 @@ from become_human.turns.state import Rules
 
 log = structlog.get_logger()
 
+_MOST_PUT_OFF = 4  # A call in this channel waits until they are all scored.
+
 
 class Room:
     def __init__(self, server: Server, channel_id: str, voice: Voice, on_leaving: Callable[[], None]) -> None:
         self._server, self._channel_id, self._voice, self._on_leaving = server, channel_id, voice, on_leaving
         self._clock, self._tasks = server.services.clock, server.services.tasks
         self._owed: set[str] = set()
-        self._put_off: list[Heard] = []
+        self._put_off: list[tuple[Heard, float]] = []
         self._answering: asyncio.Task[None] | None = None
         self._answered: tuple[str, ...] = ()
         self._cancelled = False
@@ -77,14 +79,16 @@ class Room:
 
     def put_off(self, heard: Heard) -> None:
         """Until a call elsewhere has had its head start, or until this room's next signal."""
-        self.active_at = self._clock.now()
+        self.active_at = now = self._clock.now()
         if not self._put_off:
             self._tasks.start(self._give_way())
-        self._put_off.append(heard)
+        self._put_off.append((heard, now))
+        if len(self._put_off) > _MOST_PUT_OFF:
+            self._step_put_off()
 
     def signal(self, signal: Signal) -> None:
         self._step_put_off()
-        self._step(signal)
+        self._step(signal, self._clock.now())
 
     async def _give_way(self) -> None:
         await self._server.services.load.give_way()
@@ -92,11 +96,14 @@ class Room:
 
     def _step_put_off(self) -> None:
         waiting, self._put_off = self._put_off, []
-        for heard in waiting:
-            self._step(heard)
+        for heard, came_at in waiting:
+            try:
+                self._step(heard, came_at)  # As of then, so that no deadline overtakes it.
+            except Exception as error:  # The signal that comes after it must not be lost too.
+                self._blame(error, "A message could not be scored")
 
-    def _step(self, signal: Signal) -> None:
-        self.active_at = now = self._clock.now()
+    def _step(self, signal: Signal, now: float) -> None:
+        self.active_at = now
         # Names, settings and modes can change at any time. The machine must also outlive a lost connection.
         if self._server.is_present and (rules := self._rules()) != self.state.rules:
             self.state = replace(self.state, rules=rules)
