@@ -20,6 +20,7 @@ T = TypeVar("T")
 KEPT_OPEN = 208
 # Closing a database syncs it, so the event loop leaves that to the background until this many more are open.
 _SLACK = 16
+_PATIENCE_SECONDS = 1
 _DAMAGE = {sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB, sqlite3.SQLITE_ERROR}
 
 _idle: dict[Path, sqlite3.Connection] = {}  # Least recently used first.
@@ -108,10 +109,8 @@ def _translated(path: Path, error: sqlite3.DatabaseError) -> OSError:
 def _connect(path: Path) -> sqlite3.Connection:
     db = sqlite3.connect(path, isolation_level=None, check_same_thread=False, cached_statements=24)
     try:
-        # Only a new, empty file is changed by the switch to WAL, so that step needs no sync.
+        _switch_to_wal(db)
         db.executescript("""
-            PRAGMA synchronous = OFF;
-            PRAGMA journal_mode = WAL;
             PRAGMA synchronous = NORMAL;
             PRAGMA cache_size = 16;
             PRAGMA wal_autocheckpoint = 256;
@@ -123,6 +122,20 @@ def _connect(path: Path) -> sqlite3.Connection:
         db.close()
         raise
     return db
+
+
+def _switch_to_wal(db: sqlite3.Connection) -> None:
+    """When two switch a new file at once, SQLite refuses one of them without waiting for the lock."""
+    deadline = time.monotonic() + _PATIENCE_SECONDS
+    while True:
+        try:
+            # Only a new, empty file is changed, so this needs no sync.
+            db.executescript("PRAGMA synchronous = OFF; PRAGMA journal_mode = WAL;")
+            return
+        except sqlite3.OperationalError as error:
+            if error.sqlite_errorcode & 0xFF != sqlite3.SQLITE_BUSY or time.monotonic() > deadline:
+                raise
+            time.sleep(0.002)
 
 
 def _put_back(path: Path, db: sqlite3.Connection) -> None:
