@@ -1,6 +1,10 @@
+from types import SimpleNamespace
+
+import pytest
+
 from become_human.core.events import Author, Deleted, Edited, Embed, Poll, Posted, Quote, Reacted, Typing
 from become_human.core.guild import Kind, Overwrite
-from become_human.gateway import feed
+from become_human.gateway import pace
 from standins.clock import until
 from standins.discord_world import FORUM, PRIVATE_THREAD, VIEW, overwrite
 
@@ -182,7 +186,8 @@ async def test_a_locale_counts_only_when_someone_chose_it(discord, start):
 
 
 async def test_a_pile_of_events_is_reported_and_all_of_it_heard(discord, bot, general, mina, monkeypatch):
-    monkeypatch.setattr(feed, "MOST_AT_ONCE", 5)
+    monkeypatch.setattr(pace, "PILE", 5)
+    monkeypatch.setattr(pace, "MOST_BUSY", 1000)
     for number in range(10):
         await bot.heard(discord.say(general, mina, f"one at a time {number}"))
     assert not bot.is_behind
@@ -191,3 +196,19 @@ async def test_a_pile_of_events_is_reported_and_all_of_it_heard(discord, bot, ge
     await bot.heard(pile[-1])
 
     assert bot.is_behind and len(bot.messages) == 60
+
+
+@pytest.mark.parametrize(("busy", "is_behind"), [(0.5, False), (0.9, True)])
+async def test_a_steady_stream_is_too_much_only_for_a_machine_that_it_keeps_busy(
+    discord, bot, general, mina, monkeypatch, busy, is_behind
+):
+    clock = SimpleNamespace(monotonic=lambda: len(bot.told), thread_time=lambda: busy * len(bot.told))
+    monkeypatch.setattr(pace, "time", clock)
+    monkeypatch.setattr(pace, "PILE", 5)
+    for number in range(4):
+        await bot.heard(discord.say(general, mina, f"too few to tell {number}"))
+    assert not bot.is_behind
+
+    await bot.heard(discord.say(general, mina, "enough"))
+
+    assert bot.is_behind is is_behind

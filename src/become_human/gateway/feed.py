@@ -17,6 +17,7 @@ from become_human.core.events import Deleted, Edited, Event, Posted, Reacted, Ty
 from become_human.core.ports import ChatError, Listener
 from become_human.gateway.directory import Directory, Place, parent_of
 from become_human.gateway.messages import Reader, emoji_of, is_conversation
+from become_human.gateway.pace import Pace
 from become_human.gateway.requests import Json
 
 log = structlog.get_logger()
@@ -30,7 +31,6 @@ RESHAPING = (
     *("CHANNEL_CREATE", "CHANNEL_UPDATE", "CHANNEL_DELETE"),
     *("THREAD_CREATE", "THREAD_UPDATE", "THREAD_DELETE", "THREAD_LIST_SYNC"),
 )
-MOST_AT_ONCE = 100  # Events. More than this in one pile means that the bot is not keeping up.
 MOST_HELD = 500  # Events of one channel that wait for Discord to say what that channel is.
 
 
@@ -40,7 +40,7 @@ class Feed:
         self._lookups: set[asyncio.Task[None]] = set()
         self._library = dict(client._connection.parsers)
         self._arrived: set[int] = set()
-        self._in_this_turn = 0
+        self._pace = Pace()
         self._held: dict[str, list[tuple[str, Json]]] = {}
 
     def attach(self) -> None:
@@ -111,7 +111,8 @@ class Feed:
     def _receive(self, name: str, data: Json) -> None:
         if (guild := self._guild_of(data)) is None:
             return
-        self._count()
+        if not self._pace.keeps_up():
+            self._listener.fall_behind()
         channel_id = data["channel_id"]
         if (held := self._held.get(channel_id)) is not None:
             held.append((name, data))
@@ -123,14 +124,6 @@ class Feed:
             self._held[channel_id] = [(name, data)]
             self._lookups.add(lookup := asyncio.create_task(self._look_up(channel_id)))
             lookup.add_done_callback(self._lookups.discard)
-
-    def _count(self) -> None:
-        """Whatever has piled up in the socket is read in one turn of the event loop."""
-        if not self._in_this_turn:
-            asyncio.get_running_loop().call_soon(setattr, self, "_in_this_turn", 0)
-        self._in_this_turn += 1
-        if self._in_this_turn > MOST_AT_ONCE:
-            self._listener.fall_behind()
 
     async def _look_up(self, channel_id: str) -> None:
         try:
