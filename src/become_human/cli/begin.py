@@ -13,10 +13,10 @@ def begin(
     home: HomeOption = None,
     local_servers: LocalServersOption = (),
 ) -> None:
-    import asyncio
     import os
 
     from become_human.cli.readiness import at_a_terminal, cannot_ask, missing
+    from become_human.cli.run import run_bot
     from become_human.cli.start import start
 
     if stray:
@@ -31,9 +31,7 @@ def begin(
         settings = guide(opened, settings, exported, local_servers, then_run=True)
         if any(missing(opened, settings)):  # Left for later, which the set-up has just said.
             return
-    from become_human.cli.serving import serve
-
-    asyncio.run(serve(opened, settings, (), None))
+    run_bot(opened, settings)
 
 
 def _no_such_command(word: str) -> str:

@@ -1,10 +1,16 @@
 """`become-human run`."""
 
-from typing import Annotated
+import gc
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Annotated
 
 from cyclopts import Parameter
 
 from become_human.cli.options import HomeOption
+
+if TYPE_CHECKING:
+    from become_human.core.settings import Settings
+    from become_human.store.home import Home
 
 
 def run(
@@ -19,11 +25,21 @@ def run(
         shard: Serve this shard, whatever discord.shardIds says. It can be repeated.
         health_port: Serve /healthz and /metrics on this port, whatever health.port says.
     """
-    import asyncio
-
     from become_human.cli.start import start
 
-    opened, settings = start(home)  # Before the slow imports, so that a bad setting is refused at once.
-    from become_human.cli.serving import serve
+    run_bot(*start(home), shard, health_port)
 
-    asyncio.run(serve(opened, settings, shard, health_port))
+
+def run_bot(
+    home: "Home", settings: "Settings", shards: Sequence[int] = (), health_port: int | None = None
+) -> None:
+    """The slow imports come only now, so that a bad setting is refused at once."""
+    import asyncio
+
+    gc.disable()  # Until it serves. They leave little garbage, and looking for it takes a tenth of a start.
+    try:
+        from become_human.cli.serving import serve
+
+        asyncio.run(serve(home, settings, shards, health_port))
+    finally:
+        gc.enable()

@@ -63,6 +63,7 @@ async def _serve(home: Home, settings: Settings, shards: Sequence[int], health_p
 def _tune_python() -> None:
     # What was imported never becomes garbage, and going through it would stall the loop for 100 ms at a time.
     gc.freeze()
+    gc.enable()
     # After each system call the loop waits this long for a thread that is indexing. The default is 5 ms.
     sys.setswitchinterval(0.0005)
 

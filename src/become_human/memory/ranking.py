@@ -44,20 +44,22 @@ def ranked(
     """The best first, and of equals the newest. `terms` are by each row's `start`, `named` are member ids."""
     usual = max(1.0, sum(row.length for row in rows) / max(1, len(rows)))
     places = {(row.channel_id, row.seq): row for row in rows}
-    strengths: dict[Row, dict[str, float]] = defaultdict(dict)
-    own: dict[Row, set[str]] = defaultdict(set)
+    strengths: dict[int, dict[str, float]] = defaultdict(dict)
+    own: dict[int, set[str]] = defaultdict(set)
     for row in rows:
         if its_terms := terms.get(row.start):
             density = (_K1 + 1) / (1 + _K1 * (1 - _B + _B * row.length / usual))
             for near, share in _reached(row, places):
-                best = strengths[near]
+                best, strength = strengths[near.start], share * density
                 for term in its_terms:
-                    best[term] = max(best.get(term, 0), share * density)
+                    if strength > best.get(term, 0):
+                        best[term] = strength
                 if share > _NEARBY:
-                    own[near].update(its_terms)
+                    own[near.start].update(its_terms)
     hits = [
-        Hit(row, sum(weights[term] * best[term] for term in best) * _favour(question, row, named), own[row])
-        for row, best in strengths.items()
+        Hit(row, sum(weights[t] * best[t] for t in best) * _favour(question, row, named), own[row.start])
+        for row in rows
+        if (best := strengths.pop(row.start, {}))
     ]
     return sorted(hits, key=lambda hit: (hit.score, hit.row.at, hit.row.start), reverse=True)
 

@@ -120,7 +120,8 @@ def _now(view: "View", asking: Sequence[Message]) -> datetime:
 
 
 def _visible(view: "View", found: Findings) -> Iterator[Hit]:
-    return (hit for hit in found.hits if view.may_repeat(hit.row.channel_id))
+    visible = set(filter(view.may_repeat, {hit.row.channel_id for hit in found.hits}))
+    return (hit for hit in found.hits if hit.row.channel_id in visible)
 
 
 def _news(messages: Iterable[Message], shown: Collection[str], asked: set[str]) -> Iterator[Message]:

@@ -90,6 +90,11 @@ class Index:
                 (json.dumps(list(message_ids)), up_to),
             ).fetchall()
 
+    def highest_id(self) -> list[str]:
+        """Compared as text. Nothing, if the index is empty."""
+        with connected(self.path) as db:
+            return [key for (key,) in db.execute("SELECT message_id FROM lines ORDER BY 1 DESC LIMIT 1")]
+
     def unswept(self, limit: int) -> list[str]:
         with connected(self.path) as db:
             return [key for (key,) in db.execute("SELECT message_id FROM unswept LIMIT ?", (limit,))]

@@ -36,6 +36,7 @@ class Ledger:
         self._extent = log.extent()
         self._torn = log.before(self._extent.size, 1) not in (b"", b"\n")
         self._rebuild = False
+        self._highest_id: str | None = None  # In the index, when it last advanced.
         try:
             self.indexed, self._cursor = index.progress()
         except OSError as error:
@@ -114,7 +115,7 @@ class Ledger:
             self.do_without_index(error)
             return
         if not self._rebuild:  # A read may have met damage meanwhile.
-            self.indexed = reached
+            self.indexed, self._highest_id = reached, None
             self._tail.drop_before(reached)
 
     def _replay(self, message_ids: Collection[str]) -> Found:
@@ -131,7 +132,11 @@ class Ledger:
         return found
 
     def _parts(self, message_ids: Collection[str], up_to: Part) -> list[tuple[str, Part, int]]:
-        rows = self._ask(partial(self._index.parts, message_ids, up_to))
+        if self._highest_id is None:
+            self._highest_id = max(self._ask(self._index.highest_id), default="")
+        # Discord's ids rise, so a new message costs no query.
+        is_old = min(message_ids) <= self._highest_id
+        rows = self._ask(partial(self._index.parts, message_ids, up_to)) if is_old else []
         return rows + [row for key in message_ids for row in self._tail.parts(key, up_to)]
 
     def _ask(self, question: Callable[[], list[T]]) -> list[T]:
