@@ -1,5 +1,6 @@
 """Every test starts as a new user would: an empty home, an empty working folder, and no secrets."""
 
+import gc
 import logging
 import os
 import sys
@@ -21,12 +22,17 @@ KEPT = {"PATH", "PATHEXT", "SYSTEMROOT", "COMSPEC", "TMPDIR", "TEMP", "TMP", "LA
 KEPT_FAMILIES = ("PYTEST_", "PYTHON", "LC_", "COV")
 
 
+def pytest_collection_finish():
+    gc.freeze()  # Or every full collection goes through all that was imported.
+
+
 @pytest.fixture(autouse=True)
 def _new_user(tmp_path_factory, monkeypatch):
     user = tmp_path_factory.mktemp("user")
     kept = {
         name: value for name, value in os.environ.items() if name in KEPT or name.startswith(KEPT_FAMILIES)
     }
+    kept.pop("PYTHONDONTWRITEBYTECODE", None)  # Or each process that a test starts compiles the source again.
     # Away from the checkout, where a developer's own .env lies.
     monkeypatch.chdir(tmp_path_factory.mktemp("cwd"))
     with mock.patch.dict(os.environ, kept | {"HOME": str(user), "USERPROFILE": str(user)}, clear=True):

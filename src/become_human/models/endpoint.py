@@ -10,6 +10,7 @@ import openai
 from become_human.core.environment import variable
 from become_human.core.errors import Refusal
 from become_human.core.settings.llm import Model
+from become_human.models.http import http_client
 
 Service = Literal["openai", "openrouter", "ollama", "other"]
 
@@ -69,7 +70,7 @@ class Endpoint:
         return f"{self} did not accept the API key. Put a valid one in .env as {self.key_env}."
 
     def client(self) -> openai.AsyncOpenAI:
-        http = httpx2.AsyncClient(
+        http = http_client(
             limits=KEEP_ALIVE,
             follow_redirects=True,
             # A machine's HTTP_PROXY cannot reach a server that runs beside the bot.

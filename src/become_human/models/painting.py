@@ -17,6 +17,7 @@ from become_human.core.settings import Settings
 from become_human.core.settings.images import Images, is_openai
 from become_human.models.asking import ModelFailure
 from become_human.models.faults import quoted
+from become_human.models.http import http_client
 
 if TYPE_CHECKING:
     from become_human.models.codex.account import Account
@@ -138,7 +139,7 @@ class _Keyed:
         keep_secret(key := variable(self._key_env))
         if not (key.isascii() and key.isprintable()):
             raise ModelFailure(f"{self._key_env} has a character that no key has. Paste it into .env again.")
-        return httpx2.AsyncClient(
+        return http_client(
             base_url=self._url,
             headers={"authorization": f"Bearer {key}"} if key else {},
             timeout=None,

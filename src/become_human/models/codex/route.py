@@ -10,6 +10,7 @@ from become_human.core.settings.codex import Codex
 from become_human.models.codex.sockets import Sockets
 from become_human.models.endpoint import KEEP_ALIVE
 from become_human.models.faults import Rerouted
+from become_human.models.http import http_client
 
 log = structlog.get_logger()
 
@@ -21,7 +22,7 @@ class Route:
     def __init__(self, codex: Codex, clock: Clock) -> None:
         self._transport, self._clock = codex.transport, clock
         self._sockets = Sockets(codex.base_url, clock, on_failure=self._fall_back)
-        self._http = httpx2.AsyncClient(
+        self._http = http_client(
             limits=KEEP_ALIVE,
             trust_env=codex.base_url.startswith("https:"),
         )
