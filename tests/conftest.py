@@ -22,6 +22,10 @@ KEPT = {"PATH", "PATHEXT", "SYSTEMROOT", "COMSPEC", "TMPDIR", "TEMP", "TMP", "LA
 KEPT_FAMILIES = ("PYTEST_", "PYTHON", "LC_", "COV")
 
 
+def pytest_xdist_auto_num_workers():
+    return (os.cpu_count() or 1) + 1  # One of them is usually waiting for the disk or a timer.
+
+
 def pytest_collection_finish():
     gc.freeze()  # Or every full collection goes through all that was imported.
 
