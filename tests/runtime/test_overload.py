@@ -27,6 +27,18 @@ async def test_while_it_is_behind_a_call_is_answered_and_a_follow_up_only_stored
     assert party.model.asked("decide")
 
 
+async def test_an_overload_that_lasts_does_not_put_off_indexing_for_ever(party, monkeypatch):
+    monkeypatch.setattr(load, "_RECOVERY_SECONDS", 10**9)
+    await party.start()
+    party.bot.fall_behind()
+
+    party.post(MINA, "chess tonight")
+    assert party.server.records.dirty
+
+    await until(lambda: party.clock.skip(1) or not party.server.records.dirty)
+    assert party.bot.services.load.is_behind
+
+
 async def test_looks_do_not_pile_up_behind_a_slow_model(party, monkeypatch):
     monkeypatch.setattr(load, "MOST_LOOKS", 1)
     await party.start()

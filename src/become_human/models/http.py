@@ -1,16 +1,18 @@
 """HTTP clients for models. They share their certificates, since loading those stalls the loop for 0.1 s."""
 
+import os
 import ssl
-from functools import cache
+from functools import lru_cache
 from typing import Any
 
 import httpx2
 
 
 def http_client(*, trust_env: bool, **options: Any) -> httpx2.AsyncClient:
-    return httpx2.AsyncClient(verify=_certificates(trust_env), trust_env=trust_env, **options)
+    named = os.environ.get("SSL_CERT_FILE"), os.environ.get("SSL_CERT_DIR")  # A reload of .env can set them.
+    return httpx2.AsyncClient(verify=_certificates(trust_env, named), trust_env=trust_env, **options)
 
 
-@cache
-def _certificates(trust_env: bool) -> ssl.SSLContext:
+@lru_cache(maxsize=4)
+def _certificates(trust_env: bool, _named: object) -> ssl.SSLContext:
     return httpx2.create_ssl_context(trust_env=trust_env)

@@ -58,7 +58,7 @@ class Models:
         """Raises Refusal, and changes nothing, if the new models cannot answer a call."""
         old = self._settings
         if settings.llm != old.llm:
-            # In a thread, as each client loads certificates.
+            # In a thread, as a client may load certificates.
             lineup = await asyncio.to_thread(Lineup, settings, self._home, self._clock)
             try:
                 await lineup.check()

@@ -1,6 +1,7 @@
 """The bot behind any front. A failure in one server or channel is logged there and stops no other."""
 
 import asyncio
+import itertools
 import time
 from collections.abc import AsyncIterator, Iterator, Sequence
 from contextlib import asynccontextmanager, contextmanager
@@ -22,6 +23,7 @@ log = structlog.get_logger()
 _SYNC_SECONDS = 1
 _BREATH_SECONDS = 0.03  # The more servers are busy, the more goes into each transaction.
 _MOST_WAITS_A_ROUND = 10  # For calls' head starts. A stream of calls must not hold up every server in turn.
+_MOST_ROUNDS_HELD_UP = 30  # What is not indexed waits in memory, so a long overload must not put it off.
 _DISK_RETRY_SECONDS = 10
 _CATCH_UPS_AT_ONCE = 4
 _CLOSING_SECONDS = 2  # Servers that are still open after this lose only their last reasons for /why.
@@ -165,7 +167,7 @@ class Bot:
 
     async def _tend(self) -> None:
         """Brings one server's databases up to date at a time, and lets go of what has gone quiet."""
-        while True:
+        for may_skip in itertools.cycle([*[True] * _MOST_ROUNDS_HELD_UP, False]):
             await self.services.clock.sleep(_SYNC_SECONDS)
             waits = 0
             for guild_id, seat in list(self._awake.items()):
@@ -173,7 +175,7 @@ class Bot:
                     waits += 1
                     await self.services.load.give_way()
                 with self._failing_alone(guild_id):
-                    is_held_up = self.services.load.is_behind or seat.upkeep.erasing.chore.busy
+                    is_held_up = (may_skip and self.services.load.is_behind) or seat.upkeep.erasing.chore.busy
                     if seat.doze():
                         self._awake.pop(guild_id, None)
                     elif seat.server.records.dirty and not is_held_up:
