@@ -3,6 +3,7 @@
 import asyncio
 import os
 import re
+import signal
 from contextlib import suppress
 
 from standins.clock import until
@@ -30,6 +31,8 @@ class Terminal:
             stdout=line,
             stderr=line,
             start_new_session=True,  # Or the token would be asked for on the developer's own terminal.
+            # Tests that run as a background job inherit a deafness to Ctrl-C.
+            preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
         )
         self._line = line
         asyncio.get_running_loop().add_reader(self._keyboard, self._read)
